@@ -1,7 +1,7 @@
 //! Finds the caches that the command line names.
 
 use anyhow::{Result, anyhow};
-use memo::__private::inspect::{Cache, Store};
+use memo::__private::admin::{Cache, Store};
 
 use crate::output;
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::{Args, ValueHint};
-use memo::__private::inspect::{self, Store};
+use memo::__private::admin::{self, Store};
 use serde::Serialize;
 
 use crate::output;
@@ -23,7 +23,7 @@ pub struct Context {
 impl Context {
     /// The absolute path of the cache root, which need not exist.
     pub fn root(&self) -> Result<PathBuf> {
-        Ok(inspect::root(self.root.as_deref())?)
+        Ok(admin::root(self.root.as_deref())?)
     }
 
     pub fn store(&self) -> Result<Store> {

@@ -1,7 +1,7 @@
 //! The `memo` command.
 
 // The map. `commands` has a file for each command: its options, its help, and what it prints.
-// What they learn of a cache root comes from `memo::__private::inspect`, so that the layout and
+// What they learn of a cache root comes from `memo::__private::admin`, so that the layout and
 // the rules of eviction are written once, in the library.
 mod caches;
 mod commands;

@@ -8,7 +8,7 @@ use std::{
 
 use anstyle::{AnsiColor, Style};
 use anyhow::{Context as _, Result};
-use memo::__private::inspect::printable;
+use memo::__private::admin::printable;
 use serde::Serialize;
 
 pub const PLAIN: Style = Style::new();

@@ -7,7 +7,7 @@ use std::{
 };
 
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
-use memo::__private::inspect::Progress;
+use memo::__private::admin::Progress;
 
 const PATIENCE: Duration = Duration::from_millis(300);
 

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, process::ExitCode};
 
 use anyhow::{Result, bail};
-use memo::__private::inspect::{Remote, RemoteCache, Transfer, size};
+use memo::__private::admin::{Remote, RemoteCache, Transfer, size};
 use serde_json::json;
 
 use crate::{

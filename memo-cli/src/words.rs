@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use indicatif::HumanCount;
-use memo::__private::inspect::{Holdings, Identity, Moment, duration};
+use memo::__private::admin::{Holdings, Identity, Moment, duration};
 
 /// Stands for the function of a namespace whose description is missing or damaged.
 pub const UNKNOWN: &str = "(no description)";

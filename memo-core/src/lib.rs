@@ -25,25 +25,26 @@
 //
 // One call: `front::function` finds the function's source, and `key` writes the arguments. A hit
 // in `memory` ends there. Otherwise `call::lookup` adds the digests of `inputs`, reads the entry
-// from `store::disk` and has `value` decode it; failing that, it leads or waits in `flight`, then
+// from `store::local` and has `value` decode it; failing that, it leads or waits in `flight`, then
 // claims the key across processes. With a remote, `call::share` follows each of those steps on the
 // disk with its like on the server. The body runs, and `call::finish` stores and releases.
 #[allow(missing_docs, reason = "what is `pub` here is for `__private`")]
 mod call;
-mod clock;
+
+#[allow(missing_docs, reason = "what is `pub` here is for `__private`")]
+mod admin;
 mod config;
 mod error;
 mod flight;
 mod front;
 mod inputs;
-#[allow(missing_docs, reason = "what is `pub` here is for `__private`")]
-mod inspect;
 mod key;
-mod lane;
+
+mod cold_box;
 mod memory;
 mod platform;
-mod rare;
 mod report;
+mod runtime;
 mod store;
 mod value;
 
@@ -78,8 +79,8 @@ pub mod __private {
     }
 
     /// For the `memo` command.
-    pub mod inspect {
-        pub use crate::inspect::*;
+    pub mod admin {
+        pub use crate::admin::*;
     }
 
     pub use crate::{

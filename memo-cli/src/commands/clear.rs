@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{ArgGroup, Args};
-use memo::__private::inspect::{Cleared, size};
+use memo::__private::admin::{Cleared, size};
 
 use crate::{caches, context::Context, output, progress::Bar, remote, words};
 

@@ -5,7 +5,7 @@ use std::{process::ExitCode, time::Duration};
 use anyhow::Result;
 use clap::Args;
 use indicatif::HumanCount;
-use memo::__private::inspect::{Collection, Policy, parse_retention, parse_size, size};
+use memo::__private::admin::{Collection, Policy, parse_retention, parse_size, size};
 
 use crate::{
     context::Context,

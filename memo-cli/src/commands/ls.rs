@@ -5,7 +5,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 use clap::Args;
 use indicatif::HumanCount;
-use memo::__private::inspect::{FunctionSummary, Holdings, Listing, size};
+use memo::__private::admin::{FunctionSummary, Holdings, Listing, size};
 
 use crate::{
     caches,

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
-use memo::__private::inspect::Remote;
+use memo::__private::admin::Remote;
 
 use crate::{context::Context, progress::Bar, remote};
 

@@ -4,7 +4,7 @@ use std::{collections::HashMap, process::ExitCode};
 
 use anyhow::Result;
 use clap::Args;
-use memo::__private::inspect::{Entries, Entry, Selection, duration, size};
+use memo::__private::admin::{Entries, Entry, Selection, duration, size};
 
 use crate::{
     caches,

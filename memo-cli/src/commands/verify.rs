@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Args;
-use memo::__private::inspect::{Verification, size};
+use memo::__private::admin::{Verification, size};
 
 use crate::{
     caches,

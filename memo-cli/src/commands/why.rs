@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use memo::__private::inspect::{Change, Comparison, Explanation, Relation, Side};
+use memo::__private::admin::{Change, Comparison, Explanation, Relation, Side};
 
 use crate::{
     caches,

@@ -12,11 +12,11 @@ use crate::{
     key::KeyText,
     report::{Level, Miss, Warning},
     store::{
-        disk::{
+        entry::{Fault, Trailer},
+        local::{
             Slot,
             claim::{Attempt, Claim, Queue},
         },
-        entry::{Fault, Trailer},
         remote::{Remote, lease::End},
     },
 };

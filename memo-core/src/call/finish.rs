@@ -8,10 +8,10 @@ use super::{
     share::Change,
 };
 use crate::{
-    clock::Time,
     inputs::Input,
     memory::{Record, Shared},
     report::{Miss, Unstored, Warning},
+    runtime::clock::Time,
     store::entry::{Codec, Encoded, Label, Trailer},
 };
 

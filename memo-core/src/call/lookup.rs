@@ -14,13 +14,13 @@ use super::{
 };
 use crate::{
     Error,
-    clock::Time,
     flight::{Flight, Joined, Lead, Run, Wait},
     inputs::{self, Input},
     key::KeyText,
     memory::{self, Record, Shared},
     report::{Level, Miss, MissLine, Report, Warning},
-    store::{disk::Root, entry::Entry, remote::Remote},
+    runtime::clock::Time,
+    store::{entry::Entry, local::Root, remote::Remote},
 };
 
 /// Why a call bypasses the cache when a value fails to serialize.

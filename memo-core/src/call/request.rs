@@ -14,7 +14,7 @@ use super::{
 };
 use crate::{
     Error,
-    clock::{self, Time},
+    cold_box::ColdBox,
     config::{
         Config, parse,
         scope::{self, Access, Mode},
@@ -22,9 +22,9 @@ use crate::{
     inputs::{self, Input},
     key::{Compact, Writer},
     memory::{self, OwnedWords, Record},
-    rare::Rare,
     report::{Miss, Warning},
-    store::disk::Root,
+    runtime::clock::{self, Time},
+    store::local::Root,
 };
 
 /// How far ahead another host's clock may be.
@@ -131,7 +131,7 @@ pub struct Request {
     pub(super) place: Place,
     dir: Option<&'static Root>,
     /// Why the `dir` that was asked for is no root.
-    bad_dir: Rare<Error>,
+    bad_dir: ColdBox<Error>,
     /// When the value was created that the fast path refused, and why it did.
     pub(super) refused: Option<(Time, Refusal)>,
 }
@@ -148,7 +148,7 @@ impl Request {
             policy: Policy::default(),
             place: Place::Memory,
             dir: None,
-            bad_dir: Rare::default(),
+            bad_dir: ColdBox::default(),
             refused: None,
         }
     }
@@ -267,7 +267,7 @@ impl Request {
         let now = needs_clock.then(Time::now);
         let (oldest, newest) =
             now.map_or((Time(0), Time::NEVER), |now| self.policy.fresh(now, access));
-        let mut large = Rare::default();
+        let mut large = ColdBox::default();
         let key = match self.key.words() {
             Some(small) => small,
             None => large_key(&self.key, &mut large)?,
@@ -296,7 +296,7 @@ impl Request {
 
 #[cold]
 #[inline(never)]
-fn large_key<'a>(key: &Writer, place: &'a mut Rare<OwnedWords>) -> Option<&'a [u64]> {
+fn large_key<'a>(key: &Writer, place: &'a mut ColdBox<OwnedWords>) -> Option<&'a [u64]> {
     let key = OwnedWords::new(&memory::short_key(key.complete()?, PREFIX));
     Some(place.insert(Box::new(key)).words())
 }

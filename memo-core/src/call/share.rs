@@ -6,11 +6,11 @@ use super::{
     lookup::{Candidate, Lookup},
 };
 use crate::{
-    clock::Time,
     report::{Miss, Report, Warning},
+    runtime::clock::Time,
     store::{
-        disk::Slot,
         entry::Fault,
+        local::Slot,
         remote::{
             Remote,
             backend::GROUP,

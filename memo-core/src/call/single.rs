@@ -16,8 +16,8 @@ use super::{
     tiers::{self, OnDisk, Output, Rules, Value},
 };
 use crate::{
+    cold_box::ColdBox,
     flight::{Run, Watched, pool::Blocked},
-    rare::Rare,
     report::Unstored,
     value::Equality,
 };
@@ -27,7 +27,7 @@ use crate::{
 /// key to a waiter.
 pub struct Call<R> {
     pub request: Request,
-    lookup: Rare<Lookup>,
+    lookup: ColdBox<Lookup>,
     rules: PhantomData<fn() -> R>,
 }
 
@@ -56,7 +56,7 @@ pub(super) fn advance<R: Rules>(
 impl<R: Rules> Call<R> {
     #[inline(always)]
     pub(crate) fn new(source: &'static Source) -> Self {
-        Self { request: Request::new(source), lookup: Rare::default(), rules: PhantomData }
+        Self { request: Request::new(source), lookup: ColdBox::default(), rules: PhantomData }
     }
 
     #[inline(always)]

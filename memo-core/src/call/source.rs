@@ -18,7 +18,7 @@ use crate::{
     key::{self, KeyText, Writer, compact},
     memory::Table,
     report::{Level, Report, Warning},
-    store::disk::{Folder, Root, layout, namespace::Description},
+    store::local::{Folder, Root, layout, namespace::Description},
 };
 
 /// Every key in this process starts with the id of its source and the id of its root.

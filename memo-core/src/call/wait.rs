@@ -22,7 +22,7 @@ use crate::{
         pool::{Blocked, Suspicion},
     },
     report::Warning,
-    store::disk::file::process_token,
+    store::local::file::process_token,
 };
 
 /// How often a waiter in this process checks for a stall.

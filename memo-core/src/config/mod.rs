@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use crate::{Error, clock::Time, report};
+use crate::{Error, report, runtime::clock::Time};
 use scope::Mode;
 
 /// The bound on a root's size.

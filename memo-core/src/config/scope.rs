@@ -13,7 +13,7 @@ use std::{
 use parking_lot::RwLock;
 
 use super::{Config, parse};
-use crate::{Error, clock::Time};
+use crate::{Error, runtime::clock::Time};
 
 /// What persistent caches may do. Memory-only caches ignore it, so shared models stay shared.
 ///

@@ -12,17 +12,17 @@ use parking_lot::Mutex;
 
 use crate::{
     Error,
-    clock::Time,
     config::Cap,
     platform,
     report::{Report, Warning, human},
+    runtime::clock::Time,
     store::{
-        disk::{
+        entry::{self, Codec, Fault, Label, Opened, Payload},
+        local::{
             file::{self, Locked, Temporary},
             layout::{self, Found, Kind},
             space,
         },
-        entry::{self, Codec, Fault, Label, Opened, Payload},
     },
 };
 

@@ -22,7 +22,7 @@ use crate::{
     config::parse,
     key::{self, Compact, Writer},
     report::Warning,
-    store::disk::{Root, layout, namespace::Description},
+    store::local::{Root, layout, namespace::Description},
 };
 
 /// What the run-time caches have in common.

@@ -19,7 +19,7 @@ use crate::{
     key,
     memory::Table,
     report::Warning,
-    store::disk::namespace::Description,
+    store::local::namespace::Description,
 };
 
 /// What stands for a function's code in its id.

@@ -14,7 +14,7 @@ use crate::{
     Error,
     key::{self, hex, keyed::Keyed},
     report::Report,
-    store::disk::Root,
+    store::local::Root,
 };
 use tree::Seen;
 

@@ -13,7 +13,7 @@ use std::{
 use parking_lot::Mutex;
 
 use super::Context;
-use crate::{clock::Time, platform};
+use crate::{platform, runtime::clock::Time};
 
 pub(super) type Digest = [u8; 16];
 

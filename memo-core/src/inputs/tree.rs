@@ -95,7 +95,7 @@ impl Walk<'_> {
         }
         let real = resolved(path);
         let is_root =
-            |root: &PathBuf| real == *root || real == root.join(crate::store::disk::VERSION);
+            |root: &PathBuf| real == *root || real == root.join(crate::store::local::VERSION);
         if inner && self.roots.iter().any(is_root) {
             return Ok(Node::LeftOut);
         }

@@ -1,6 +1,6 @@
 //! A byte buffer that allocates only for large keys, and that can be read as whole words.
 
-use crate::rare::Rare;
+use crate::cold_box::ColdBox;
 
 /// The bytes of a small key.
 pub(super) const INLINE: usize = 256;
@@ -12,13 +12,13 @@ pub(super) struct Buffer {
     /// Zero beyond `len`. Only whole words are stored, since the processor can hand those straight
     /// to the hash's loads; the extra two let a store overrun the end.
     words: [u64; INLINE / 8 + 2],
-    spilled: Rare<Vec<u8>>,
+    spilled: ColdBox<Vec<u8>>,
 }
 
 impl Buffer {
     #[inline(always)]
     pub(super) fn new() -> Self {
-        Self { len: 0, words: [0; _], spilled: Rare::default() }
+        Self { len: 0, words: [0; _], spilled: ColdBox::default() }
     }
 
     #[inline(always)]

@@ -9,13 +9,13 @@ use super::{
     compact::{self, Token, tag},
     serializer::{Encoder, Sink},
 };
-use crate::{Error, inputs::Input, platform, rare::Rare};
+use crate::{Error, cold_box::ColdBox, inputs::Input, platform};
 
 /// Collects the values of one key, and the files that they name.
 #[derive(Clone)]
 pub struct Writer {
     buffer: Buffer,
-    besides: Rare<Besides>,
+    besides: ColdBox<Besides>,
 }
 
 /// What keeps the bytes alone from being the key.
@@ -30,7 +30,7 @@ pub(crate) type Compact = (Vec<u8>, Vec<Arc<Input>>);
 impl Writer {
     #[inline(always)]
     pub(crate) fn new() -> Self {
-        Self { buffer: Buffer::new(), besides: Rare::default() }
+        Self { buffer: Buffer::new(), besides: ColdBox::default() }
     }
 
     /// The compact form of one value, and the files that it names.

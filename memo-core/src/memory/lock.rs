@@ -15,10 +15,10 @@ use spin::{
     relax::Yield,
 };
 
-use crate::lane::{self, Apart, LANES};
+use crate::runtime::thread_slot::{self, CachePadded, SLOTS};
 
 pub(super) struct LaneLock<T> {
-    lanes: [Apart<SpinMutex<Option<Arc<T>>, Yield>>; LANES],
+    lanes: [CachePadded<SpinMutex<Option<Arc<T>>, Yield>>; SLOTS],
     /// A bit for each lane that holds a reference. It changes only under `data`'s lock.
     filled: AtomicU64,
     data: RwLock<Arc<T>>,
@@ -26,24 +26,25 @@ pub(super) struct LaneLock<T> {
 
 impl<T> LaneLock<T> {
     pub(super) fn new(data: T) -> Self {
-        let lanes = std::array::from_fn(|_| Apart::default());
+        let lanes = std::array::from_fn(|_| CachePadded::default());
         Self { lanes, filled: AtomicU64::new(0), data: RwLock::new(Arc::new(data)) }
     }
 
     /// A writer spins while `read` runs, so it must be quick.
     #[inline(always)]
     pub(super) fn read<R>(&self, read: impl FnOnce(&T) -> Option<R>) -> Option<R> {
-        let own = self.lanes[lane::current() % LANES].try_lock().filter(|lane| lane.is_some());
+        let own =
+            self.lanes[thread_slot::current() % SLOTS].try_lock().filter(|lane| lane.is_some());
         read(own.unwrap_or_else(|| self.refill()).as_deref()?)
     }
 
     #[cold]
     #[inline(never)]
     fn refill(&self) -> SpinMutexGuard<'_, Option<Arc<T>>, Yield> {
-        let (own, data) = (lane::assigned(), self.data.read());
-        let (index, mut lane) = (own..own + LANES)
-            .find_map(|number| Some((number % LANES, self.lanes[number % LANES].try_lock()?)))
-            .unwrap_or_else(|| (own % LANES, self.lanes[own % LANES].lock()));
+        let (own, data) = (thread_slot::assigned(), self.data.read());
+        let (index, mut lane) = (own..own + SLOTS)
+            .find_map(|number| Some((number % SLOTS, self.lanes[number % SLOTS].try_lock()?)))
+            .unwrap_or_else(|| (own % SLOTS, self.lanes[own % SLOTS].lock()));
         if lane.is_none() {
             *lane = Some(data.clone());
             self.filled.fetch_or(1 << index, Relaxed);
@@ -70,7 +71,7 @@ mod tests {
 
     #[test]
     fn more_threads_than_lanes_each_see_their_own_writes_and_never_half_of_one() {
-        let threads = LANES + 8;
+        let threads = SLOTS + 8;
         let (lock, start) = (LaneLock::new([0, 0]), Barrier::new(threads));
         let work = || {
             lock.read(|pair| Some(*pair));

@@ -6,7 +6,7 @@ mod order;
 mod shared;
 mod table;
 
-use crate::clock::Time;
+use crate::runtime::clock::Time;
 pub(crate) use key::{OwnedWords, short_key};
 pub(crate) use shared::Shared;
 pub(crate) use table::Table;

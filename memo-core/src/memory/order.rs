@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::OwnedWords;
-use crate::clock::Time;
+use crate::runtime::clock::Time;
 
 pub(super) type Turn = std::num::NonZero<u64>;
 

@@ -15,8 +15,8 @@ use super::{
     order::{Order, Turn},
 };
 use crate::{
-    clock::{self, Time},
     report::Report,
+    runtime::clock::{self, Time},
 };
 
 pub(crate) struct Kept {

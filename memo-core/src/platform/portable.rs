@@ -8,7 +8,7 @@ use std::{
 };
 
 use super::{Activity, FileId};
-use crate::clock::Time;
+use crate::runtime::clock::Time;
 
 pub(crate) fn careful(options: &mut OpenOptions) -> &mut OpenOptions {
     options

@@ -13,7 +13,7 @@ use std::{
 };
 
 use super::{Activity, FileId};
-use crate::clock::Time;
+use crate::runtime::clock::Time;
 
 /// A pipe in a file's place must not hang the caller, nor a symlink redirect it.
 const CAREFUL: i32 = libc::O_NONBLOCK | libc::O_NOFOLLOW;

@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use tracing::{Dispatch, dispatcher, subscriber::NoSubscriber};
 
 use super::{Unstored, Warning, human::printable};
-use crate::{Error, clock, config::parse};
+use crate::{Error, config::parse, runtime::clock};
 
 /// The value of `MEMO_LOG`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

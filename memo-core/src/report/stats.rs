@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{Miss, Report, human};
-use crate::lane::{self, Apart, LANES};
+use crate::runtime::thread_slot::{self, CachePadded, SLOTS};
 
 /// What one cache has done in this process. It prints as one line.
 ///
@@ -139,11 +139,11 @@ struct Stripe {
     saved: Counter,
 }
 
-struct Stripes([Apart<Stripe>; LANES + SHARED]);
+struct Stripes([CachePadded<Stripe>; SLOTS + SHARED]);
 
 impl Default for Stripes {
     fn default() -> Self {
-        Self(std::array::from_fn(|_| Apart::default()))
+        Self(std::array::from_fn(|_| CachePadded::default()))
     }
 }
 
@@ -160,7 +160,7 @@ pub(crate) struct Counters {
 impl Counters {
     #[inline(always)]
     pub(crate) fn hit(&self, saved_micros: u64) {
-        match self.stripes.0[..LANES].get(lane::current()) {
+        match self.stripes.0[..SLOTS].get(thread_slot::current()) {
             Some(own) => {
                 own.hits.add_alone(1);
                 own.saved.add_alone(saved_micros);
@@ -171,7 +171,7 @@ impl Counters {
 
     #[inline(never)]
     fn hit_on_shared_stripe(&self, saved_micros: u64) {
-        let stripe = &self.stripes.0[LANES + lane::assigned() % SHARED];
+        let stripe = &self.stripes.0[SLOTS + thread_slot::assigned() % SHARED];
         stripe.hits.add(1);
         stripe.saved.add(saved_micros);
     }

@@ -3,8 +3,8 @@
 use std::{path::Path, time::Duration};
 
 use crate::store::{
-    disk::layout::{self, Kind},
     entry::Opened,
+    local::layout::{self, Kind},
 };
 
 /// How many entries of a namespace a call may open.

@@ -1,4 +1,4 @@
-//! Works out why there was no entry. Apart from one look for results that changed code leaves
+//! Works out why there was no entry. CachePadded from one look for results that changed code leaves
 //! behind, this runs only at `MEMO_LOG=info`, and reads a bounded number of files.
 
 pub(crate) mod build;
@@ -19,15 +19,15 @@ use parking_lot::Mutex;
 
 use super::{fetch::Persistent, lookup::Lookup};
 use crate::{
-    clock::Time,
     report::{Miss, Unstored, Warning, human},
+    runtime::clock::Time,
     store::{
-        disk::{
+        entry::Opened,
+        local::{
             Folder,
             layout::{self, EXTENSIONS},
             namespace::Description,
         },
-        entry::Opened,
     },
 };
 

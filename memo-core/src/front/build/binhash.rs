@@ -12,7 +12,7 @@ use super::{
     key::hash_file,
     listing::{Listing, portable},
 };
-use crate::{Error, platform, store::disk::file::write_atomically};
+use crate::{Error, platform, store::local::file::write_atomically};
 
 pub(super) const NAME: &str = "memo.binhash";
 

@@ -7,7 +7,7 @@ use std::{
     process::ExitStatus,
 };
 
-use crate::{Error, platform, store::disk::layout};
+use crate::{Error, platform, store::local::layout};
 
 /// A command line can refuse a bad name, where a library can only warn.
 pub fn check_cache_name(name: &str) -> Result<(), Error> {

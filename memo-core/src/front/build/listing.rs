@@ -11,9 +11,9 @@ use std::{
 
 use crate::{
     Error,
-    clock::Time,
     platform::{self, FileId},
-    store::disk::layout::{STATE, VERSION},
+    runtime::clock::Time,
+    store::local::layout::{STATE, VERSION},
 };
 
 /// How the names of a restore's unfinished files start.

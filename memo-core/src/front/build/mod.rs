@@ -31,7 +31,7 @@ use crate::{
     call::{Call, explain::build::KIND, shape::InOk, tiers::No},
     config::scope::Access,
     report::{Report, Warning},
-    store::disk::namespace::Description,
+    store::local::namespace::Description,
 };
 use archive::{Archive, Archived};
 use collect::Refusal;

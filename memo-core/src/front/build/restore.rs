@@ -14,7 +14,7 @@ use super::{
     link,
     listing::{Route, STAGED, Stamp, is_off_limits},
 };
-use crate::{Error, platform, store::disk::file::process_token};
+use crate::{Error, platform, store::local::file::process_token};
 
 fn is_inside(path: &Path) -> bool {
     path.file_name().is_some() && path.components().all(|it| matches!(it, Component::Normal(_)))

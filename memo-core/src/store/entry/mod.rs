@@ -12,7 +12,7 @@ use std::{
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::clock::{self, Time};
+use crate::runtime::clock::{self, Time};
 pub(crate) use reading::{ALTERED_PAYLOAD, Entry, Mapping, Opened, Payload};
 pub(crate) use writing::{Encoded, write};
 

@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
 use parking_lot::Mutex;
 
 use super::{Remote, backend::GROUP};
-use crate::{clock::Time, report::Report, store::disk::Folder};
+use crate::{report::Report, runtime::clock::Time, store::local::Folder};
 
 /// An outage may last as long as the process, so each list has a bound. `memo push` has none.
 const MOST: usize = 100_000;

@@ -16,12 +16,12 @@ use super::{
     names,
 };
 use crate::{
-    clock::Time,
     platform,
     report::Report,
+    runtime::clock::Time,
     store::{
-        disk::{Folder, Slot, Staged},
         entry::{self, Entry, Fault, Opened, Trailer},
+        local::{Folder, Slot, Staged},
     },
 };
 

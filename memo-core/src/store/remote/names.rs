@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use crate::store::disk::{
+use crate::store::local::{
     Slot, VERSION,
     file::unique_name,
     layout::{self, DESCRIPTION, EXTENSIONS, is_hex},

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::{Record, State};
 use crate::{
     report::Report,
-    store::{disk::file::process_token, remote::Remote},
+    store::{local::file::process_token, remote::Remote},
 };
 
 impl Remote {

@@ -19,7 +19,7 @@ use super::{
 use crate::{
     platform,
     report::Report,
-    store::disk::file::{process_token, unique_name},
+    store::local::file::{process_token, unique_name},
 };
 pub(super) use ledger::Ledger;
 pub(crate) use ledger::{End, Lease};

@@ -12,7 +12,7 @@ use super::{
     lease::TERM,
     net::{TIME_OUT, patience_for},
 };
-use crate::{config::remote::Redis as Server, report::human, store::disk::file::unique_name};
+use crate::{config::remote::Redis as Server, report::human, store::local::file::unique_name};
 use connection::Connection;
 
 /// Part of the stored format. It is below the least `proto-max-bulk-len` that a server can have,

@@ -13,17 +13,17 @@ use serde::Serialize;
 use super::{Amount, Cache, Progress, Store};
 use crate::{
     Error,
-    clock::Time,
     config::remote::{Address, Server},
     key::KeyText,
     report::Report,
+    runtime::clock::Time,
     store::{
-        disk::{
+        entry::Fault,
+        local::{
             Folder, Slot,
             layout::{self, DESCRIPTION},
             namespace::Description,
         },
-        entry::Fault,
         remote::{
             self,
             backend::{Failure, GROUP, Outcome},

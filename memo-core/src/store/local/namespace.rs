@@ -13,7 +13,7 @@ use super::{
     Root, file,
     layout::{self, DESCRIPTION},
 };
-use crate::{clock::Time, platform, report::Report};
+use crate::{platform, report::Report, runtime::clock::Time};
 
 /// The content of `namespace.json`. It explains; it never decides a hit.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -14,11 +14,11 @@ use crate::{
     key::KeyText,
     platform::{self, FileId},
     store::{
-        disk::{
+        entry::{Codec, Fault, Opened},
+        local::{
             file,
             layout::{self, DESCRIPTION, EXTENSIONS, Found},
         },
-        entry::{Codec, Fault, Opened},
     },
 };
 

@@ -10,7 +10,7 @@ use std::{
 };
 
 /// How many threads can have a lane to themselves at one time: the bits of a word.
-pub(crate) const LANES: usize = u64::BITS as usize;
+pub(crate) const SLOTS: usize = u64::BITS as usize;
 
 const UNASSIGNED: usize = usize::MAX;
 
@@ -27,7 +27,7 @@ struct Tenancy;
 impl Drop for Tenancy {
     fn drop(&mut self) {
         let number = NUMBER.replace(spare_number());
-        if number < LANES {
+        if number < SLOTS {
             TAKEN.fetch_and(!(1 << number), Release);
         }
     }
@@ -35,10 +35,10 @@ impl Drop for Tenancy {
 
 fn spare_number() -> usize {
     static SPARES: AtomicUsize = AtomicUsize::new(0);
-    LANES + SPARES.fetch_add(1, Relaxed) % LANES
+    SLOTS + SPARES.fetch_add(1, Relaxed) % SLOTS
 }
 
-/// The calling thread's number. If it is below [`LANES`], no other thread has it; until the thread
+/// The calling thread's number. If it is below [`SLOTS`], no other thread has it; until the thread
 /// calls [`assigned`], it is above.
 #[inline(always)]
 pub(crate) fn current() -> usize {
@@ -59,9 +59,9 @@ pub(crate) fn assigned() -> usize {
 /// A value in a cache line of its own.
 #[derive(Default)]
 #[repr(align(64))]
-pub(crate) struct Apart<T>(T);
+pub(crate) struct CachePadded<T>(T);
 
-impl<T> Deref for Apart<T> {
+impl<T> Deref for CachePadded<T> {
     type Target = T;
 
     #[inline(always)]
@@ -78,15 +78,15 @@ mod tests {
 
     #[test]
     fn a_lane_has_one_thread_at_a_time_and_is_used_again() {
-        let threads = LANES + 8;
+        let threads = SLOTS + 8;
         let all_alive = Barrier::new(threads);
         let lanes: Vec<_> = thread::scope(|scope| {
             let spawn = |_| scope.spawn(|| (assigned(), all_alive.wait()).0);
             let handles: Vec<_> = (0..threads).map(spawn).collect();
-            handles.into_iter().map(|it| it.join().unwrap()).filter(|&it| it < LANES).collect()
+            handles.into_iter().map(|it| it.join().unwrap()).filter(|&it| it < SLOTS).collect()
         });
         assert_eq!(BTreeSet::from_iter(&lanes).len(), lanes.len());
         // Other tests may hold every lane for a while.
-        assert!((0..100_000).any(|_| thread::spawn(assigned).join().unwrap() < LANES));
+        assert!((0..100_000).any(|_| thread::spawn(assigned).join().unwrap() < SLOTS));
     }
 }

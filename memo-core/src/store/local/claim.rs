@@ -20,9 +20,9 @@ use super::{
     holder::{Holder, Other},
 };
 use crate::{
-    clock::Time,
     platform::{self, FileId},
     report::{Warning, human},
+    runtime::clock::Time,
 };
 
 pub(super) const EXTENSIONS: [&str; 2] = ["claim", "waiting"];

@@ -10,7 +10,7 @@ use super::{
 };
 use crate::{
     Error,
-    store::disk::{
+    store::local::{
         evict::Rules,
         layout::{self, Found, Kind},
     },

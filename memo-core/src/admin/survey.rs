@@ -13,8 +13,8 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::{Cache, Location, Moment, Progress, Seconds};
 use crate::{
     call::explain::cost,
-    clock::Time,
-    store::disk::{
+    runtime::clock::Time,
+    store::local::{
         layout::{self, DESCRIPTION, Found, Kind},
         namespace::Description,
     },

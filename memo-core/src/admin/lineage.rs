@@ -11,8 +11,8 @@ use serde::Serialize;
 use super::survey::Namespace;
 use crate::{
     call::explain::difference,
-    clock::Time,
-    store::{disk::namespace::Description, entry::Opened},
+    runtime::clock::Time,
+    store::{entry::Opened, local::namespace::Description},
 };
 
 /// The namespaces that have not been used since other code for the very same function, types and

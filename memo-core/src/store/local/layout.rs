@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{Error, clock::Time, platform};
+use crate::{Error, platform, runtime::clock::Time};
 
 pub(crate) const VERSION: &str = "v1";
 /// The folder for bookkeeping. No cache's name starts with a dot.

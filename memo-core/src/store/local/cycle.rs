@@ -4,7 +4,7 @@
 use std::{fs, path::PathBuf, time::Duration};
 
 use super::{Root, file, layout};
-use crate::{clock::Time, platform};
+use crate::{platform, runtime::clock::Time};
 
 pub(super) const EXTENSION: &str = "edge";
 /// A waiter writes its edge again every second, so an older one is a dead process's.

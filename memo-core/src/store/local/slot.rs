@@ -14,11 +14,11 @@ use super::{
     layout::{self, EXTENSIONS},
 };
 use crate::{
-    clock::Time,
     config::Cap,
     key::KeyText,
     platform,
     report::{Unstored, Warning, human},
+    runtime::clock::Time,
     store::entry::{self, Encoded, Fault, Label, Opened, Trailer},
 };
 

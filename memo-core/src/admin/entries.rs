@@ -7,7 +7,7 @@ use super::{
     survey::{self, Namespace},
     verify::{self, Problem},
 };
-use crate::{key, store::disk::layout::Found};
+use crate::{key, store::local::layout::Found};
 
 /// Which entries to show. An empty text selects all.
 pub struct Selection<'a> {

@@ -6,7 +6,7 @@ use super::{
     Cache, Holdings, Identity, Location, Moment, Progress, Store, lineage,
     survey::{self, LARGEST_SAMPLE, Namespace},
 };
-use crate::store::disk::layout;
+use crate::store::local::layout;
 
 /// Below this, a sample says too little.
 const SMALLEST_SAMPLE: usize = 32;

@@ -9,7 +9,7 @@ use super::Store;
 use crate::{
     Error,
     config::{self, Cap, parse},
-    store::disk::space,
+    store::local::space,
 };
 
 /// The root that was `chosen`, else the one that programs use.

@@ -16,9 +16,9 @@ use super::{
 };
 use crate::{
     Error,
-    clock::{self, Time},
     config::Config,
     report::Report,
+    runtime::clock::{self, Time},
 };
 
 /// How often the root is swept, and how old a file must be to count as left over.

@@ -31,7 +31,7 @@ pub use self::{
 pub use crate::report::human::{duration, printable, size};
 use crate::{
     Error,
-    store::disk::{Root, layout},
+    store::local::{Root, layout},
 };
 
 /// Hears how far long work has come.

@@ -20,10 +20,10 @@ use super::{
     file::{self, Locked},
 };
 use crate::{
-    clock::Time,
     config::{Cap, Config},
     platform,
     report::{Report, Warning, human},
+    runtime::clock::Time,
 };
 
 const DEFAULT_CAP: Cap = Cap::Bytes(32 << 30);

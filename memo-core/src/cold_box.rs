@@ -7,22 +7,22 @@ use std::{
 
 /// An optional box whose drop, when it is empty, is one inlined test. The compiler's own drop of
 /// an `Option<Box<T>>` is a call, and a few of those were a fifth of a memory hit.
-pub(crate) struct Rare<T>(ManuallyDrop<Option<Box<T>>>);
+pub(crate) struct ColdBox<T>(ManuallyDrop<Option<Box<T>>>);
 
-impl<T> Default for Rare<T> {
+impl<T> Default for ColdBox<T> {
     #[inline(always)]
     fn default() -> Self {
         Self(ManuallyDrop::new(None))
     }
 }
 
-impl<T: Clone> Clone for Rare<T> {
+impl<T: Clone> Clone for ColdBox<T> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
     }
 }
 
-impl<T> Drop for Rare<T> {
+impl<T> Drop for ColdBox<T> {
     #[inline(always)]
     fn drop(&mut self) {
         #[cold]
@@ -36,7 +36,7 @@ impl<T> Drop for Rare<T> {
     }
 }
 
-impl<T> Deref for Rare<T> {
+impl<T> Deref for ColdBox<T> {
     type Target = Option<Box<T>>;
 
     #[inline(always)]
@@ -45,7 +45,7 @@ impl<T> Deref for Rare<T> {
     }
 }
 
-impl<T> DerefMut for Rare<T> {
+impl<T> DerefMut for ColdBox<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut Self::Target {
         &mut self.0

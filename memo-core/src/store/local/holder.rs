@@ -16,9 +16,9 @@ use parking_lot::Mutex;
 
 use super::{Root, file};
 use crate::{
-    clock::{self, Time},
     platform::{self, FileId},
     report::{Report, Warning},
+    runtime::clock::{self, Time},
 };
 
 pub(super) const EXTENSION: &str = "holder";

@@ -1,0 +1,4 @@
+//! The state of the process.
+
+pub(crate) mod clock;
+pub(crate) mod thread_slot;
