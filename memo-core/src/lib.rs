@@ -84,16 +84,15 @@ pub mod __private {
     }
 
     pub use crate::{
-        call::{
-            Request,
-            batch::Batch,
-            shape::fallible,
-            tiers::{No, in_memory, on_disk},
-        },
+        call::{Request, batch::Batch, shape::fallible, tiers::No},
         front::{
             function::{Code, Function, Instances},
+            lossy::{SeenHashes, hashable},
             paths::{One, Optional, Several},
-            probe::{Nothing, argument, copy, item, never, result, value},
+            probe::{
+                Nothing, argument, copy, each, item, never, require_disk, require_memory, result,
+                tiers, value,
+            },
         },
         key::keyed::WithFiles,
     };

@@ -220,6 +220,11 @@ impl Request {
         }
     }
 
+    /// Bytes that are equal only for equal keys; none if the key failed to serialize.
+    pub(crate) fn key_identity(&self) -> Option<Vec<u8>> {
+        self.key.identity()
+    }
+
     /// Settles the mode and the root of a persistent call.
     pub(super) fn locate(&mut self) {
         let access = Access::current();

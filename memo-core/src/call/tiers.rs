@@ -84,23 +84,6 @@ impl<V: Serialize + DeserializeOwned + 'static> OnDisk<V> for Yes {
     }
 }
 
-/// The memory tier, for a value that can live there. The type is opaque so that a value which
-/// cannot is one compile error, and not one for each step of the call.
-#[inline(always)]
-pub fn in_memory<S: Shape<Value: Clone + Send + Sync + 'static>>(
-    _: &S,
-) -> impl InMemory<S::Value> + use<S> {
-    Yes
-}
-
-/// Likewise for the disk.
-#[inline(always)]
-pub fn on_disk<S: Shape<Value: Serialize + DeserializeOwned + 'static>>(
-    _: &S,
-) -> impl OnDisk<S::Value> + use<S> {
-    Yes
-}
-
 /// A result's shape with its two tiers.
 pub trait Rules {
     type Shape: Shape;

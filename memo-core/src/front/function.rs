@@ -8,7 +8,7 @@ use std::{
 
 use parking_lot::Mutex;
 
-use super::type_name::FunctionPath;
+use super::{lossy::SeenHashes, type_name::FunctionPath};
 use crate::{
     call::{
         Callee,
@@ -47,7 +47,10 @@ pub struct Function {
     pub suffix: &'static str,
     pub arguments: &'static [&'static str],
     pub code: Code,
+    /// Warnings that the macro has worded, to be given at first use.
+    pub hazards: &'static [&'static str],
     pub instances: Instances,
+    pub seen_hashes: SeenHashes,
 }
 
 /// The instantiations of one static, in a list that is read without a lock.
@@ -106,8 +109,11 @@ impl Function {
     ) -> &'static Source {
         let path = FunctionPath::of(closure, self.suffix);
         let source = REGISTRY.lock().source(self, marker, path, in_memory, on_disk);
+        for hazard in self.hazards {
+            source.cache.report.warn(Warning::Hazard(hazard), format_args!("{hazard}"));
+        }
         if on_disk {
-            self.warn_of_hazards(source);
+            self.warn_of_disk_hazards(source);
         }
         let mut instances = &self.instances;
         loop {
@@ -144,7 +150,7 @@ impl Function {
         }
     }
 
-    fn warn_of_hazards(&self, source: &Source) {
+    fn warn_of_disk_hazards(&self, source: &Source) {
         let (report, name) = (source.cache.report, &source.name);
         if source.is_contested.load(Relaxed) {
             report.warn(

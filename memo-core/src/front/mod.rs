@@ -6,6 +6,8 @@ pub(crate) mod caches;
 #[allow(missing_docs, reason = "what is `pub` here is for `__private`")]
 pub(crate) mod function;
 #[allow(missing_docs, reason = "likewise")]
+pub(crate) mod lossy;
+#[allow(missing_docs, reason = "likewise")]
 pub(crate) mod paths;
 #[allow(missing_docs, reason = "likewise")]
 pub(crate) mod probe;

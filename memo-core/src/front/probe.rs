@@ -4,13 +4,13 @@
 
 use std::{marker::PhantomData, ops::Deref};
 
-use serde::{Serialize, Serializer};
+use serde::{Serialize, Serializer, de::DeserializeOwned};
 
 use crate::{
     call::{
         Call,
-        shape::{InOk, InOkSome, InSome, InSomeOk, Plain},
-        tiers::{Rules, Value},
+        shape::{InOk, InOkSome, InSome, InSomeOk, Plain, Shape},
+        tiers::{No, Rules, Value, Yes},
     },
     key::keyed::{Key, Keyed},
     value::Equality,
@@ -35,6 +35,7 @@ chain! {
     TwoLayers<R> => OneLayer<R>, [R];
     OneLayer<R> => NoLayer<R>, [R];
     AsPartialEq<V> => NoLayer<V>, [V];
+    AsStorable<V> => NoLayer<V>, [V];
     AsClone<'a, T> => AsBorrow<'a, T>, ['a, T];
 }
 
@@ -142,6 +143,80 @@ impl<T, E> PerItem for Result<Vec<T>, E> {
 /// As [`result`], for one item of a batch's result.
 pub fn item<R: PerItem>() -> TwoLayers<R::Item> {
     result()
+}
+
+pub struct EachResult<S, O>(S, PhantomData<fn() -> O>);
+
+/// `.require_clone()` gives back the shape of a batch's results, if they are `Clone`. It is a
+/// method because after a failed method lookup, the compiler reports nothing that follows from it.
+pub fn each<S: Shape>(shape: S) -> EachResult<S, S::Output> {
+    EachResult(shape, PhantomData)
+}
+
+impl<S, O: Clone> EachResult<S, O> {
+    pub fn require_clone(self) -> S {
+        self.0
+    }
+}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be kept in memory: it must be `Clone + Send + Sync`",
+    label = "derive `Clone` for it, or return it in an `Arc`; use `Arc` in place of any `Rc`",
+    note = "each hit clones the value, and any thread may get it"
+)]
+pub trait MemoryValue {}
+
+#[diagnostic::do_not_recommend]
+impl<V: Clone + Send + Sync + 'static> MemoryValue for V {}
+
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` cannot be stored on disk: it must be `Serialize + DeserializeOwned`",
+    label = "derive `serde::Serialize` and `serde::Deserialize` for it, or remove `disk`"
+)]
+pub trait DiskValue {}
+
+#[diagnostic::do_not_recommend]
+impl<V: Serialize + DeserializeOwned + 'static> DiskValue for V {}
+
+/// Compiles only for a result whose value can be kept in memory.
+#[inline(always)]
+pub fn require_memory(_: &impl Shape<Value: MemoryValue>) {}
+
+/// Compiles only for a result whose value can be stored on disk.
+#[inline(always)]
+pub fn require_disk(_: &impl Shape<Value: DiskValue>) {}
+
+pub struct AsStorable<V>(NoLayer<V>);
+
+/// `.memo_memory()` and `.memo_disk()` give `Yes` for a value that fits the tier. For any other
+/// they give `No`, so that the error from `require_memory` or `require_disk` is the only one.
+#[inline(always)]
+pub fn tiers<S: Shape>(_: &S) -> AsStorable<S::Value> {
+    AsStorable(NoLayer(PhantomData))
+}
+
+impl<V: MemoryValue> AsStorable<V> {
+    #[inline(always)]
+    pub fn memo_memory(&self) -> Yes {
+        Yes
+    }
+}
+
+impl<V: DiskValue> AsStorable<V> {
+    #[inline(always)]
+    pub fn memo_disk(&self) -> Yes {
+        Yes
+    }
+}
+
+impl<V> NoLayer<V> {
+    pub fn memo_memory(&self) -> No {
+        No
+    }
+
+    pub fn memo_disk(&self) -> No {
+        No
+    }
 }
 
 pub struct AsPartialEq<V>(NoLayer<V>);

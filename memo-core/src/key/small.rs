@@ -36,6 +36,11 @@ impl<'a> Small<'a> {
         self.is_whole = self.is_whole && value.serialize(Encoder::new(self)).is_ok();
     }
 
+    /// Sends the call down the full path, as a key that is too large would.
+    pub fn give_up(&mut self) {
+        self.is_whole = false;
+    }
+
     /// Appends a value that is compact already.
     #[inline(always)]
     pub(crate) fn raw(&mut self, value: &[u8]) {

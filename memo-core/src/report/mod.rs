@@ -19,6 +19,9 @@ pub(crate) enum Warning {
     Name,
     Key,
     Secret,
+    LossyKey,
+    /// A message of the macro's. Each distinct one is given.
+    Hazard(&'static str),
     Input,
     InputChanged,
     Value,

@@ -20,10 +20,13 @@ pub(super) fn check(options: &Options, function: &Function) -> Result<()> {
     if let Some(constness) = &function.item.sig.constness {
         errors.add(constness, "a `const fn` cannot use a cache; remove `const`");
     }
-    for argument in function.arguments.iter().filter(|argument| !argument.is_among(&options.skip)) {
+    for argument in
+        function.arguments.iter().filter(|argument| !argument.is_among(options.skip.items()))
+    {
         MutableBorrows { errors: &mut errors, argument }.visit_type(&argument.ty);
     }
-    Unstorable { errors: &mut errors, may_borrow: false, is_outermost: true }
+    let is_async = function.flavour != Flavour::Sync;
+    Unstorable { errors: &mut errors, may_borrow: false, is_outermost: true, is_async }
         .visit_type(&function.output);
     errors
         .0
@@ -43,37 +46,37 @@ impl Errors {
     }
 
     fn options(&mut self, options: &Options, function: &Function) {
-        let batch = options.has("batch");
+        let batch = options.batch.is_given();
         for (option, is_wrong, message) in [
             (
-                "stale_if_error",
-                !options.has("ttl"),
+                options.stale_if_error.name(),
+                !options.ttl.is_given(),
                 "`stale_if_error` needs a `ttl`, or no value is ever stale; add `ttl = \"1h\"`",
             ),
-            ("dir", !options.has("disk"), "`dir` needs `disk`; add `disk`"),
+            (options.dir.name(), !options.disk.is_given(), "`dir` needs `disk`; add `disk`"),
             (
-                "max_entries",
+                options.max_entries.name(),
                 !options.in_memory(),
                 "`max_entries` bounds memory; add `memory`, or cap the disk with MEMO_MAX_SIZE",
             ),
-            ("batch_size", !batch, "`batch_size` needs `batch`; add `batch = items`"),
+            (options.batch_size.name(), !batch, "`batch_size` needs `batch`; add `batch = items`"),
             (
-                "key",
+                options.key.name(),
                 batch,
                 "`key` cannot go with `batch`, where each item has its own key; use `skip`",
             ),
-            ("controls", batch, "`controls` cannot go with `batch`; remove one"),
+            (options.controls.name(), batch, "`controls` cannot go with `batch`; remove one"),
             (
-                "controls",
+                options.controls.name(),
                 function.flavour == Flavour::Boxed,
                 "`controls` cannot go with `#[async_trait]`; move the body to an inherent method",
             ),
         ] {
-            if let Some(name) = options.given(option).filter(|_| is_wrong) {
+            if let Some(name) = option.filter(|_| is_wrong) {
                 self.add(name, message);
             }
         }
-        if let Some(Lit::Int(size)) = options.expression("batch_size").and_then(literal)
+        if let Some(Lit::Int(size)) = options.batch_size.value().and_then(literal)
             && size.base10_digits() == "0"
         {
             self.add(size, "`batch_size` must be at least 1");
@@ -83,19 +86,21 @@ impl Errors {
     fn names(&mut self, options: &Options, function: &Function) {
         let known: Vec<_> = function.arguments.iter().map(Argument::name).collect();
         let known: Vec<_> = known.iter().map(String::as_str).collect();
-        for name in options.skip.iter().chain(&options.files).chain(&options.batch) {
+        for name in
+            options.skip.items().iter().chain(options.files.items()).chain(options.batch.value())
+        {
             if !known.contains(&name.unraw().to_string().as_str()) {
                 self.0.push(syntax::unknown("argument", name, &known));
             }
         }
         let Some(items) =
-            function.arguments.iter().find(|argument| argument.is_among(options.batch.as_slice()))
+            function.arguments.iter().find(|argument| argument.is_among(options.batch.value()))
         else {
             return;
         };
-        if items.is_among(&options.skip) && !items.is_among(&options.files) {
+        if items.is_among(options.skip.items()) && !items.is_among(options.files.items()) {
             self.add(
-                &options.batch,
+                options.batch.value(),
                 "the items of a batch are its keys; take this argument out of `skip`",
             );
         }
@@ -137,6 +142,7 @@ struct Unstorable<'a> {
     /// True in an error type, which is never stored, and in the signature of a function type.
     may_borrow: bool,
     is_outermost: bool,
+    is_async: bool,
 }
 
 impl Unstorable<'_> {
@@ -157,9 +163,14 @@ impl Unstorable<'_> {
 impl Visit<'_> for Unstorable<'_> {
     fn visit_type(&mut self, ty: &Type) {
         match plain(ty) {
-            Type::ImplTrait(_) => {
-                let message = "a memoized function cannot return `impl Trait`; name the type, collect an iterator into a `Vec`, or write `async fn`";
-                self.errors.add(ty, message);
+            Type::ImplTrait(opaque) => {
+                let cure = if syntax::mentions(opaque, &|word| word == "Future") && !self.is_async {
+                    "write `async fn`, and return the future's output"
+                } else {
+                    "name the type, or collect an iterator or a stream into a `Vec`"
+                };
+                self.errors
+                    .add(ty, format!("a memoized function cannot return `impl Trait`; {cure}"));
             }
             Type::Reference(reference)
                 if reference

@@ -9,6 +9,7 @@ use syn::{
     visit::{self, Visit},
 };
 
+use super::options::Options;
 use crate::syntax;
 
 pub(super) struct Function {
@@ -45,8 +46,23 @@ impl Argument {
         self.ident.unraw().to_string()
     }
 
-    pub(super) fn is_among(&self, names: &[Ident]) -> bool {
-        names.iter().any(|name| name.unraw() == self.ident.unraw())
+    pub(super) fn is_among<'a>(&self, names: impl IntoIterator<Item = &'a Ident>) -> bool {
+        names.into_iter().any(|name| name.unraw() == self.ident.unraw())
+    }
+
+    /// Whether the argument's own value is part of the key. `key = …` replaces all arguments but
+    /// `self` and input files.
+    pub(super) fn is_keyed(&self, options: &Options) -> bool {
+        let is_replaced =
+            options.key.is_given() && self.ident != "self" && !self.is_among(options.files.items());
+        !is_replaced && !self.is_among(options.skip.items())
+    }
+
+    /// The attribute that lets generated code use an argument whose name marks it as unused.
+    pub(super) fn allow_underscore(&self) -> Option<Attribute> {
+        self.name()
+            .starts_with('_')
+            .then(|| parse_quote!(#[allow(clippy::used_underscore_binding)]))
     }
 
     pub(super) fn reference(&self) -> Option<&syn::TypeReference> {

@@ -1,9 +1,11 @@
 //! `#[memoize]`, a file for each stage: `options` and `function` read the input, `check` refuses
-//! what cannot be right, and `expand` writes the calls into the runtime.
+//! what cannot be right, `hazards` words warnings for what is suspect but must compile, and
+//! `expand` writes the calls into the runtime.
 
 mod check;
 mod expand;
 mod function;
+mod hazards;
 mod options;
 
 use proc_macro2::TokenStream;

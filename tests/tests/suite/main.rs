@@ -11,6 +11,7 @@ mod derive;
 mod faults;
 mod files;
 mod functions;
+mod hazards;
 mod keys;
 mod memory;
 mod once;

@@ -8,30 +8,29 @@ use super::Expansion;
 use crate::{
     memoize::{
         function::{Argument, Flavour, Function, plain},
-        options::ungrouped,
+        options::{Setting, ungrouped},
     },
     syntax,
 };
 
-impl Expansion<'_> {
-    /// A closure that gets its argument's type from the runtime. Anything else is called, so that
-    /// a `fn(&str)` can judge a `String`.
-    pub(super) fn predicate(&self, option: &str) -> TokenStream {
-        match self.options.expression(option).map(ungrouped) {
-            None => quote!(|_| true),
-            Some(Expr::Closure(closure))
-                if !matches!(closure.inputs.first(), Some(Pat::Type(_))) =>
-            {
-                quote!(#closure)
-            }
-            Some(predicate) => hygienic!(|value| (#predicate)(value)),
+/// The closure for a predicate option. An untyped closure is passed as it is, and gets its
+/// argument's type from the runtime. Anything else is called, so that a `fn(&str)` can judge a
+/// `String`.
+pub(super) fn predicate(option: &Setting<Expr>) -> TokenStream {
+    match option.value().map(ungrouped) {
+        None => quote!(|_| true),
+        Some(Expr::Closure(closure)) if !matches!(closure.inputs.first(), Some(Pat::Type(_))) => {
+            quote!(#closure)
         }
+        Some(predicate) => hygienic!(|value| (#predicate)(value)),
     }
+}
 
+impl Expansion<'_> {
     /// The statements before and after the body that let `cache_if` see the owned arguments as the
     /// caller passed them, although the body may change or consume them.
     pub(super) fn kept_for_cache_if(&self) -> (TokenStream, TokenStream) {
-        let (private, cache_if) = (&self.private, self.options.expression("cache_if"));
+        let (private, cache_if) = (&self.private, self.options.cache_if.value());
         let is_kept = |argument: &&Argument| {
             argument.ident != "self"
                 && argument.reference().is_none()
@@ -53,12 +52,13 @@ impl Expansion<'_> {
         let is_argument = |word: &Ident| arguments.iter().any(|argument| argument.ident == *word);
         let is_needed_later = self
             .options
-            .expression("cache_if")
+            .cache_if
+            .value()
             .is_some_and(|after| syntax::mentions(after, &is_argument));
         let owns_self = |argument: &Argument| {
             argument.ident == "self" && argument.reference().is_none_or(|r| r.mutability.is_some())
         };
-        let runs_again = self.options.has("batch") && arguments.iter().any(owns_self);
+        let runs_again = self.options.batch.is_given() && arguments.iter().any(owns_self);
         let capture = (!is_needed_later && !runs_again).then(|| quote!(move));
         let (private, statements) = (&self.private, &body.stmts);
         // Else a closure that assigns to one field would capture only that, and rustc would warn.

@@ -7,6 +7,7 @@ macro_rules! hygienic {
 }
 
 mod body;
+mod lossy;
 mod request;
 
 use proc_macro2::{Span, TokenStream};
@@ -15,6 +16,7 @@ use syn::{Expr, ItemFn, Type, ext::IdentExt, parse_quote};
 
 use super::{
     function::{Argument, Flavour, Function, cfgs},
+    hazards::Hazards,
     options::Options,
 };
 use crate::{fingerprint, syntax};
@@ -26,14 +28,15 @@ pub(super) struct Expansion<'a> {
     /// `runtime::__private`.
     private: TokenStream,
     code: TokenStream,
+    hazards: Hazards,
 }
 
 impl<'a> Expansion<'a> {
     pub(super) fn new(options: &'a Options, written: &TokenStream, function: &'a Function) -> Self {
-        let runtime = options.runtime.clone().unwrap_or_else(syntax::default_runtime);
+        let runtime = options.runtime.value().cloned().unwrap_or_else(syntax::default_runtime);
         let private = quote!(#runtime::__private);
-        let code = match &options.version {
-            _ if !options.has("disk") => quote!(#private::Code::Unneeded),
+        let code = match options.version.value() {
+            _ if !options.disk.is_given() => quote!(#private::Code::Unneeded),
             Some(version) => quote!(#private::Code::Version(#version)),
             None => {
                 let target = fingerprint::Target {
@@ -44,7 +47,7 @@ impl<'a> Expansion<'a> {
                 fingerprint::expand(&target, &runtime)
             }
         };
-        Self { options, function, runtime, private, code }
+        Self { options, function, runtime, private, code, hazards: Hazards::of(options, function) }
     }
 
     pub(super) fn items(&self) -> TokenStream {
@@ -63,7 +66,7 @@ impl<'a> Expansion<'a> {
             body = quote!(::std::boxed::Box::pin(async move { #body }));
         }
         let mut items = with_body(item, body);
-        if self.options.has("controls") {
+        if self.options.controls.is_given() {
             items.extend(self.controls());
         }
         items
@@ -73,7 +76,7 @@ impl<'a> Expansion<'a> {
         self.function
             .arguments
             .iter()
-            .find(|argument| argument.is_among(self.options.batch.as_slice()))
+            .find(|argument| argument.is_among(self.options.batch.value()))
     }
 
     /// A call of the runtime's method `name`. Its twin for `async` functions is called until it
@@ -97,17 +100,20 @@ impl<'a> Expansion<'a> {
 
     fn single(&self) -> TokenStream {
         let Self { private, .. } = self;
-        let (callee, short_cut) = (self.callee(""), self.short_cut());
-        let begin = self.step(&hygienic!(call), "begin", &self.predicate("valid_if"));
+        let (description, callee, fast_path) =
+            (self.description(""), self.callee(&self.value_bounds()), self.fast_path());
+        let hash_check = self.hash_check(&hygienic!(&call.request));
+        let begin = self.step(&hygienic!(call), "begin", &body::predicate(&self.options.valid_if));
         let begin = self.if_enabled(
             &self.request(),
             hygienic! {
+                #hash_check
                 if let ::core::option::Option::Some(hit) = #begin {
                     return hit;
                 }
             },
         );
-        let (run, cache_if) = (self.run(&hygienic!(call)), self.predicate("cache_if"));
+        let (run, cache_if) = (self.run(&hygienic!(call)), body::predicate(&self.options.cache_if));
         let (keep, restore) = self.kept_for_cache_if();
         let store = self.step(&hygienic!(call), "store", &quote!());
         let finish = match self.function.flavour {
@@ -122,8 +128,9 @@ impl<'a> Expansion<'a> {
             },
         };
         hygienic! {
+            #description
             let callee = #callee;
-            #short_cut
+            #fast_path
             let mut call = callee.call();
             #begin
             #keep
@@ -137,18 +144,20 @@ impl<'a> Expansion<'a> {
     fn batch(&self, items: &Argument) -> TokenStream {
         let Self { private, function, .. } = self;
         let (callee, request, output, name) =
-            (self.callee(""), self.request(), &function.output, &items.ident);
+            (self.callee(&self.value_bounds()), self.request(), &function.output, &items.ident);
+        let description = self.description("");
+        let hash_check = self.hash_check(&hygienic!(request));
         let request = self.if_enabled(&request, quote!());
-        let size = match self.options.expression("batch_size") {
+        let size = match self.options.batch_size.value() {
             Some(size) => quote!(::core::option::Option::Some(#size)),
             None => quote!(::core::option::Option::None),
         };
         let item_key = self.argument(items, &hygienic!(request), &hygienic!(item));
-        let valid_if = self.predicate("valid_if");
+        let valid_if = body::predicate(&self.options.valid_if);
         let next = self.step(
             &hygienic!(batch),
             "next",
-            &hygienic!(|request, item| { #item_key }, #valid_if),
+            &hygienic!(|request, item| { #item_key #hash_check }, #valid_if),
         );
         let bindings = function
             .arguments
@@ -156,9 +165,12 @@ impl<'a> Expansion<'a> {
             .map(|argument| body::rebinding(private, argument, std::ptr::eq(argument, items)));
         let (run, store) =
             (self.run(&hygienic!(batch)), self.step(&hygienic!(batch), "store", &quote!()));
-        let (whole, cache_if) =
-            (quote!(#private::result::<#output>().shape()), self.predicate("cache_if"));
+        let (whole, cache_if) = (
+            quote!(#private::result::<#output>().shape()),
+            body::predicate(&self.options.cache_if),
+        );
         hygienic! {
+            #description
             let mut call = #callee.call();
             #request
             let equality = #private::value(&call).equality();
@@ -188,11 +200,13 @@ impl<'a> Expansion<'a> {
             control.attrs.push(parse_quote!(#[allow(dead_code, unused_mut, unused_variables, clippy::all, clippy::pedantic)]));
             control.sig.ident = format_ident!("{name}{suffix}", span = name.span());
             control.sig.output = parse_quote!(-> #output);
-            let callee = self.callee(suffix);
-            with_body(control, hygienic!(let mut call = #callee.call(); #body))
+            let (description, callee) = (self.description(suffix), self.callee(&quote!()));
+            with_body(control, hygienic!(#description let mut call = #callee.call(); #body))
         };
-        let (request, peek) =
-            (self.request(), self.step(&hygienic!(call), "peek", &self.predicate("valid_if")));
+        let (request, peek) = (
+            self.request(),
+            self.step(&hygienic!(call), "peek", &body::predicate(&self.options.valid_if)),
+        );
         let (peek, forget) = (
             self.if_enabled(&request, hygienic!(return #peek;)),
             self.step(&hygienic!(call), "forget", &quote!()),
@@ -213,10 +227,12 @@ impl<'a> Expansion<'a> {
     }
 
     fn if_enabled(&self, request: &TokenStream, then: TokenStream) -> TokenStream {
-        let enabled =
-            self.options.expression("enabled").map_or(quote!(true), ToTokens::to_token_stream);
+        let enabled = self.options.enabled.value().map_or(quote!(true), ToTokens::to_token_stream);
+        let disabled =
+            self.hazards.disables_cache.then(|| hygienic!(let (_, enabled) = (enabled, false);));
         hygienic! {
             let enabled: bool = #enabled;
+            #disabled
             if enabled {
                 #request
                 #then

@@ -1,55 +1,81 @@
 //! The static that describes the function, and the statements that write its key and options.
 
 use proc_macro2::{Group, Span, TokenStream, TokenTree};
-use quote::{format_ident, quote, quote_spanned};
+use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, Ident, ext::IdentExt};
 
 use super::Expansion;
 use crate::{
     memoize::{
         function::Argument,
-        options::{fits_a_cache_name, ungrouped},
+        options::{Setting, fits_a_cache_name, ungrouped},
     },
     syntax,
 };
 
 impl Expansion<'_> {
-    /// The static, and what it is for this instantiation.
-    pub(super) fn callee(&self, suffix: &str) -> TokenStream {
+    /// The static that describes the function, or its control with this `suffix`.
+    pub(super) fn description(&self, suffix: &str) -> TokenStream {
         let Self { private, code, options, function, .. } = self;
         let tidied = |c| if fits_a_cache_name(c) { c } else { '_' };
         let default =
             || function.item.sig.ident.unraw().to_string().chars().map(tidied).take(64).collect();
-        let cache = options.cache.clone().unwrap_or_else(default);
+        let cache = options.cache.value().cloned().unwrap_or_else(default);
         let named = |argument: &Argument| {
             let (cfgs, name) = (&argument.cfgs, argument.name());
             quote!(#(#cfgs)* #name)
         };
-        let names = (self.common_arguments().filter(|argument| self.is_keyed(argument)).map(named))
-            .chain(options.has("key").then(|| quote!("key")))
-            .chain(options.has("env").then(|| quote!("$env")))
-            .chain(self.items_argument().filter(|items| self.is_keyed(items)).map(named));
-        // A value that lacks a tier's bounds is reported at the return type.
-        let (output, span) = (&function.output, syntax::at(&function.output));
-        let tiers = [(options.in_memory(), "in_memory"), (options.has("disk"), "on_disk")];
-        let [memory, disk] = tiers.map(|(is_used, tier)| {
-            let tier = format_ident!("{tier}");
-            let tier = respanned(&hygienic!(#private::#tier(&shape)), span);
-            if is_used { tier } else { quote!(#private::No) }
-        });
-        let probe = format_ident!("{}", if options.has("batch") { "item" } else { "result" });
-        hygienic!({
-            static FUNCTION: #private::Function = #private::Function {
+        let names = (self
+            .common_arguments()
+            .filter(|argument| argument.is_keyed(self.options))
+            .map(named))
+        .chain(options.key.is_given().then(|| quote!("key")))
+        .chain(options.env.is_given().then(|| quote!("$env")))
+        .chain(self.items_argument().filter(|items| items.is_keyed(self.options)).map(named));
+        let hazards = &self.hazards.messages;
+        hygienic! {
+            static __MEMO_FUNCTION: #private::Function = #private::Function {
                 cache: #cache,
                 site: (::core::file!(), ::core::line!(), ::core::column!()),
                 suffix: #suffix,
                 arguments: &[#(#names),*],
                 code: #code,
+                hazards: &[#(#hazards),*],
                 instances: #private::Instances::new(),
+                seen_hashes: #private::SeenHashes::new(),
             };
-            let shape = #private::#probe::<#output>().shape();
-            FUNCTION.callee(|| (), &shape, #memory, #disk)
+        }
+    }
+
+    /// An expression for this instantiation of the function, with its result's shape and tiers.
+    pub(super) fn callee(&self, bounds: &TokenStream) -> TokenStream {
+        let Self { private, options, function, .. } = self;
+        let output = &function.output;
+        let shape = if options.batch.is_given() {
+            let shape = quote!(#private::each(#private::item::<#output>().shape()).require_clone());
+            respanned(&shape, syntax::at(output))
+        } else {
+            hygienic!(#private::result::<#output>().shape())
+        };
+        let tier = |is_used: bool, probe: TokenStream| {
+            if is_used { hygienic!(#private::tiers(&shape).#probe()) } else { quote!(#private::No) }
+        };
+        let memory = tier(options.in_memory(), quote!(memo_memory));
+        let disk = tier(options.disk.is_given(), quote!(memo_disk));
+        hygienic!({
+            let shape = #shape;
+            #bounds
+            __MEMO_FUNCTION.callee(|| (), &shape, #memory, #disk)
         })
+    }
+
+    /// Statements for `callee` that compile only if the value fits its tiers. Nothing else depends
+    /// on them, so a value that does not fit gets one error, at the return type.
+    pub(super) fn value_bounds(&self) -> TokenStream {
+        let Self { private, options, function, .. } = self;
+        let memory = options.in_memory().then(|| hygienic!(#private::require_memory(&shape);));
+        let disk = options.disk.is_given().then(|| hygienic!(#private::require_disk(&shape);));
+        respanned(&quote!(#memory #disk), syntax::at(&function.output))
     }
 
     /// All arguments but the items of a batch.
@@ -57,53 +83,63 @@ impl Expansion<'_> {
         self.function
             .arguments
             .iter()
-            .filter(|argument| !argument.is_among(self.options.batch.as_slice()))
+            .filter(|argument| !argument.is_among(self.options.batch.value()))
     }
 
-    fn is_keyed(&self, argument: &Argument) -> bool {
-        let outlasts_key = argument.ident == "self" || argument.is_among(&self.options.files);
-        !argument.is_among(&self.options.skip) && (outlasts_key || !self.options.has("key"))
-    }
-
-    /// The statements that set the options and write the key, in the order of `callee`'s names.
+    /// The statements that set the options and write the key, in the order of the names in `description`.
     pub(super) fn request(&self) -> TokenStream {
         let Self { options, runtime, .. } = self;
         let request = hygienic!(call.request);
         let mut statements = TokenStream::new();
-        for (option, borrow) in
-            [("ttl", None), ("wait", None), ("max_entries", None), ("dir", Some(quote!(&)))]
-        {
-            if let Some(value) = options.expression(option) {
-                let (method, value) = (format_ident!("{option}"), grouped(value, borrow.is_some()));
-                statements.extend(quote!(#request.#method(#borrow #value);));
-            }
-        }
-        for flag in ["cache_none", "stale_if_error"].into_iter().filter(|flag| options.has(flag)) {
-            let method = format_ident!("{flag}");
-            statements.extend(quote!(#request.#method();));
+        // Each of these options is set by the request's method of the same name.
+        for (option, value) in [
+            (options.ttl.name(), options.ttl.value().to_token_stream()),
+            (options.wait.name(), options.wait.value().to_token_stream()),
+            (options.max_entries.name(), options.max_entries.value().to_token_stream()),
+            (options.dir.name(), options.dir.value().map(|dir| quote!(&(#dir))).to_token_stream()),
+            (options.cache_none.name(), quote!()),
+            (options.stale_if_error.name(), quote!()),
+        ] {
+            let method = option.map(|name| Ident::new(&name.to_string(), Span::call_site()));
+            statements.extend(method.map(|method| quote!(#request.#method(#value);)));
         }
         // A batch may fail as a whole or item by item, so either shape will do for it.
-        if let Some(option) = options.given("stale_if_error").filter(|_| !options.has("batch")) {
+        if let Some(option) = options.stale_if_error.name().filter(|_| !options.batch.is_given()) {
             let (private, output) = (&self.private, &self.function.output);
             let shape =
                 respanned(&quote!(#private::result::<#output>().shape()), syntax::at(option));
             statements.extend(quote!(#private::fallible(#shape);));
         }
-        let part = |option| Some(expression_part(runtime, options.expression(option)?));
-        statements.extend(part("namespace").map(|part| quote!(#request.namespace(&#part);)));
+        let part = |option: &Setting<Expr>| Some(expression_part(runtime, option.value()?));
+        statements.extend(part(&options.namespace).map(|part| quote!(#request.namespace(&#part);)));
         statements.extend(self.arguments(&request));
-        statements.extend(part("key").map(|part| quote!(#request.argument(&#part);)));
-        let variables = &options.env;
-        statements.extend(options.has("env").then(|| quote!(#request.env(&[#(#variables),*]);)));
+        statements.extend(part(&options.key).map(|part| quote!(#request.argument(&#part);)));
+        let variables = options.env.items();
+        statements
+            .extend(options.env.is_given().then(|| quote!(#request.env(&[#(#variables),*]);)));
         statements
     }
 
-    /// Returns a hit early, if the arguments are the whole key and nothing could refuse a value.
-    pub(super) fn short_cut(&self) -> Option<TokenStream> {
-        let detours = ["disk", "ttl", "namespace", "key", "files", "env", "valid_if", "enabled"];
-        let arguments = self.arguments(&hygienic!(_key));
-        (!detours.iter().any(|option| self.options.has(option))).then(|| hygienic! {
-            if let ::core::option::Option::Some(hit) = callee.recall(#[inline(always)] |_key| { #arguments }) {
+    /// The statement that returns a memory hit before a request is built. It is emitted only if
+    /// all options are listed here: those that neither add to the key nor can refuse a value.
+    pub(super) fn fast_path(&self) -> Option<TokenStream> {
+        let options = self.options;
+        let is_open = options.has_only(&[
+            options.cache.name(),
+            options.memory.name(),
+            options.version.name(),
+            options.skip.name(),
+            options.cache_none.name(),
+            options.cache_if.name(),
+            options.max_entries.name(),
+            options.wait.name(),
+            options.controls.name(),
+            options.runtime.name(),
+        ]);
+        let key = hygienic!(_key);
+        let (arguments, leave) = (self.arguments(&key), self.leave_fast_path_for_hash_check(&key));
+        (is_open && !self.hazards.disables_cache).then(|| hygienic! {
+            if let ::core::option::Option::Some(hit) = callee.recall(#[inline(always)] |#key| { #leave #arguments }) {
                 return hit;
             }
         })
@@ -125,10 +161,11 @@ impl Expansion<'_> {
         value: &TokenStream,
     ) -> TokenStream {
         let (runtime, span, name) = (&self.runtime, syntax::at(&argument.ident), argument.name());
-        let paths =
-            argument.is_among(&self.options.files).then(|| syntax::paths(runtime, value, span));
+        let paths = argument
+            .is_among(self.options.files.items())
+            .then(|| syntax::paths(runtime, value, span));
         let files = paths.as_ref().map(|paths| quote!(#request.files(#name, #paths.given());));
-        let keyed = self.is_keyed(argument).then(|| {
+        let keyed = argument.is_keyed(self.options).then(|| {
             // A named type may hold more than its path, so only a generic one falls back on that.
             let is_generic = |word: &Ident| {
                 word == "impl"
@@ -139,8 +176,7 @@ impl Expansion<'_> {
             quote!(#request.argument(&#part);)
         });
         let cfgs = &argument.cfgs;
-        let allow =
-            name.starts_with('_').then(|| quote!(#[allow(clippy::used_underscore_binding)]));
+        let allow = argument.allow_underscore();
         quote!(#(#cfgs)* #allow { #keyed #files };)
     }
 }
@@ -155,11 +191,6 @@ fn expression_part(runtime: &syn::Path, value: &Expr) -> TokenStream {
         }
         _ => syntax::key_part(runtime, &quote!(&(#value)), None, syntax::at(value)),
     }
-}
-
-/// Puts parentheses around an expression that is about to be borrowed.
-fn grouped(expression: &Expr, is_borrowed: bool) -> TokenStream {
-    if is_borrowed { quote!((#expression)) } else { quote!(#expression) }
 }
 
 fn respanned(tokens: &TokenStream, span: Span) -> TokenStream {

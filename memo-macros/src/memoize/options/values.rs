@@ -1,0 +1,121 @@
+//! Parsers for the values that options take.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, quote};
+use syn::{Error, Expr, Ident, Lit, LitStr, Result, ext::IdentExt, parse::ParseStream};
+
+/// Looks through the invisible group that `macro_rules!` puts around a fragment.
+pub(crate) fn ungrouped(expression: &Expr) -> &Expr {
+    match expression {
+        Expr::Group(group) => ungrouped(&group.expr),
+        other => other,
+    }
+}
+
+pub(crate) fn literal(expression: &Expr) -> Option<&Lit> {
+    match ungrouped(expression) {
+        Expr::Lit(literal) => Some(&literal.lit),
+        _ => None,
+    }
+}
+
+pub(crate) fn fits_a_cache_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "_.-".contains(c)
+}
+
+pub(super) fn cache_name(input: ParseStream<'_>) -> Result<String> {
+    let expression: &Expr = &input.parse()?;
+    let Some(Lit::Str(name)) = literal(expression) else {
+        return Err(Error::new_spanned(
+            expression,
+            "expected a string literal, as in `cache = \"name\"`; for a run-time value, add `namespace = expr`",
+        ));
+    };
+    let name = name.value();
+    if (1..=64).contains(&name.len())
+        && !name.starts_with('.')
+        && name.chars().all(fits_a_cache_name)
+    {
+        return Ok(name);
+    }
+    Err(Error::new_spanned(
+        expression,
+        "a cache name is 1 to 64 of A-Z, a-z, 0-9, `_`, `.` and `-`, with no leading dot",
+    ))
+}
+
+pub(super) fn version(input: ParseStream<'_>) -> Result<String> {
+    let expression: &Expr = &input.parse()?;
+    let text = match literal(expression) {
+        Some(Lit::Int(number)) => number.base10_digits().into(),
+        Some(Lit::Str(text)) => text.value(),
+        _ => {
+            let message = "expected an integer or a string literal, as in `version = 3`; for a run-time value, add `namespace = expr`";
+            return Err(Error::new_spanned(expression, message));
+        }
+    };
+    let is_id =
+        |id: &str| id.len() == 16 && id.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'));
+    if text.strip_prefix('@').is_some_and(|id| !is_id(id)) {
+        return Err(Error::new_spanned(
+            expression,
+            "after `@`, write the 16 hex digits of the code id that `memo why` shows",
+        ));
+    }
+    Ok(text)
+}
+
+pub(super) fn expression(input: ParseStream<'_>) -> Result<Expr> {
+    input.parse()
+}
+
+pub(super) fn module_path(input: ParseStream<'_>) -> Result<syn::Path> {
+    syn::Path::parse_mod_style(input).map_err(|error| {
+        Error::new(error.span(), "expected a path without quotes, as in `crate = path`")
+    })
+}
+
+pub(super) fn argument_name(input: ParseStream<'_>) -> Result<Ident> {
+    Ident::parse_any(input)
+        .map_err(|error| Error::new(error.span(), "expected the name of an argument"))
+}
+
+pub(super) fn variable_name(input: ParseStream<'_>) -> Result<LitStr> {
+    let name: LitStr = input.parse()?;
+    if name.value().is_empty() || name.value().contains(['=', '\0']) {
+        return Err(Error::new(name.span(), "expected the name of a variable"));
+    }
+    Ok(name)
+}
+
+/// The value of an option that takes a duration. Its tokens are a `Duration` expression.
+pub(crate) enum Duration {
+    Literal { text: String, value: std::time::Duration },
+    Expression(Box<Expr>),
+}
+
+impl ToTokens for Duration {
+    fn to_tokens(&self, tokens: &mut TokenStream) {
+        match self {
+            Self::Literal { value, .. } => {
+                let (seconds, nanos) = (value.as_secs(), value.subsec_nanos());
+                tokens.extend(quote!(::core::time::Duration::new(#seconds, #nanos)));
+            }
+            Self::Expression(expression) => expression.to_tokens(tokens),
+        }
+    }
+}
+
+pub(super) fn duration(input: ParseStream<'_>) -> Result<Duration> {
+    let expression: Expr = input.parse()?;
+    let text = match literal(&expression) {
+        None => return Ok(Duration::Expression(expression.into())),
+        Some(Lit::Str(text)) => text.value(),
+        Some(_) => String::new(),
+    };
+    let value = humantime::parse_duration(&text.trim().to_lowercase()).map_err(|_| {
+        let message = "this is not a duration: write a number and a unit, such as \"90s\", \"12h\" or \"7 days\", or a `Duration` expression";
+        Error::new_spanned(&expression, message)
+    })?;
+    Ok(Duration::Literal { text, value })
+}
