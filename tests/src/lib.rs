@@ -12,7 +12,7 @@ use std::{
 };
 
 pub use process::{Finished, Program, Running, argument, note, noted, shared};
-pub use root::{Root, age, files};
+pub use root::{Root, age, files, postdate};
 pub use tools::has_tools;
 
 /// Counts the runs of a body.

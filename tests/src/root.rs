@@ -81,6 +81,12 @@ pub fn files(folder: &Path) -> Vec<PathBuf> {
     found
 }
 
+/// Dates a file so many hours ahead.
+pub fn postdate(path: &Path, hours: u64) {
+    let then = SystemTime::now() + Duration::from_secs(hours * 3600);
+    File::open(path).and_then(|file| file.set_modified(then)).expect("a file to date");
+}
+
 /// Dates a file so many hours back.
 pub fn age(path: &Path, hours: u64) {
     let then = SystemTime::now() - Duration::from_secs(hours * 3600);

@@ -9,6 +9,7 @@ mod memory;
 mod remote;
 mod scale;
 mod small;
+mod upkeep;
 
 use crate::{bench::Bench, line::Line};
 
@@ -16,7 +17,7 @@ pub type Measured = anyhow::Result<Vec<Line>>;
 
 type Row = (&'static str, fn(&Bench) -> Measured);
 
-pub const ROWS: [Row; 20] = [
+pub const ROWS: [Row; 21] = [
     ("memory-u64", memory::integer),
     ("memory-str", memory::text),
     ("memory-struct", memory::config),
@@ -33,6 +34,7 @@ pub const ROWS: [Row; 20] = [
     ("ls", scale::ls),
     ("scale-miss", scale::miss),
     ("full-insert", eviction::insert),
+    ("upkeep-pause", upkeep::pause),
     ("batch", batch::four_copies),
     ("keying", keying::floats),
     ("remote", remote::hit),

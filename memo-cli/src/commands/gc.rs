@@ -5,7 +5,7 @@ use std::{process::ExitCode, time::Duration};
 use anyhow::Result;
 use clap::Args;
 use indicatif::HumanCount;
-use memo::__private::admin::{Collection, Policy, parse_retention, parse_size, size};
+use memo::__private::admin::{Collection, GcOptions, parse_retention, parse_size, size};
 
 use crate::{
     context::Context,
@@ -21,8 +21,8 @@ use crate::{
 /// Remove entries by size, by last use, or because their code has changed
 ///
 /// Only the rules that are given apply, and none is recorded. With no rule, it applies what
-/// programs do: MEMO_MAX_SIZE or the recorded cap, and MEMO_RETENTION. Temporary files that were
-/// abandoned over an hour ago always go.
+/// programs do: MEMO_MAX_SIZE or the recorded cap, and MEMO_RETENTION. What dead processes left goes
+/// before any entry.
 #[derive(Args)]
 #[command(after_help = "Examples:
   memo gc --superseded --dry-run
@@ -46,8 +46,8 @@ pub struct Gc {
 impl Gc {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
         let Self { max_size, unused_for, superseded, dry_run } = self;
-        let policy = Policy { max_size, unused_for, superseded, dry_run };
-        let done = context.store()?.collect(&policy, &Bar::of_files("Collecting"))?;
+        let options = GcOptions { max_size, unused_for, superseded, dry_run };
+        let done = context.store()?.collect(&options, &Bar::of_files("Collecting"))?;
         context.report(&done, || text(&done))?;
         output::warnings(&done.warnings);
         Ok(output::errors(&done.errors))

@@ -23,6 +23,22 @@ fn max_size_removes_the_least_recently_used_and_no_more() {
 }
 
 #[test]
+fn what_killed_writers_left_goes_before_any_entry() {
+    let (program, root) = stage!();
+    run(&program, &root, "blob:1 blob:2");
+    let (cap, entry) = (du(&root), root.entries().remove(0));
+    for token in ["a", "b", "c"].map(|digit| digit.repeat(16)) {
+        fs::write(entry.with_file_name(format!("{token}-1.tmp")), [1; 400_000]).unwrap();
+        fs::write(root.join(format!("v1/.state/{token}-0.holder")), token + "\nname\n").unwrap();
+    }
+    let mut foretold = json(&root, &format!("gc --max-size {cap} --dry-run"));
+    foretold["dry_run"] = false.into();
+    assert_eq!(json(&root, &format!("gc --max-size {cap}")), foretold);
+    assert_eq!((&foretold["other_files"], du(&root)), (&6.into(), cap));
+    assert_eq!(run(&program, &root, "blob:1 blob:2"), 0);
+}
+
+#[test]
 fn the_folders_of_an_emptied_cache_count_as_freed() {
     let (program, root) = stage!();
     run(&program, &root, "length:a");

@@ -7,7 +7,7 @@ use super::{
     survey::{self, Namespace},
     verify::{self, Problem},
 };
-use crate::{key, store::local::layout::Found};
+use crate::{key, store::local::layout::StoredFile};
 
 /// Which entries to show. An empty text selects all.
 pub struct Selection<'a> {
@@ -94,7 +94,7 @@ fn as_in_a_key(text: &str) -> String {
 }
 
 impl Entry {
-    fn read(found: Found, namespace: &Identity) -> Option<Self> {
+    fn read(found: StoredFile, namespace: &Identity) -> Option<Self> {
         let (label, problem) = match verify::open(&found.path) {
             Ok(opened) => (Some(opened.trailer.label), None),
             Err(Problem::Gone) => return None,

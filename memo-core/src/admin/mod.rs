@@ -23,7 +23,7 @@ pub use self::{
     remote::{Copied, Remote, RemoteCache, Transfer},
     settings::{parse_retention, parse_size, root},
     survey::{Holdings, Identity},
-    trim::{Amount, Cleared, Collection, Policy},
+    trim::{Amount, Cleared, Collection, GcOptions},
     units::{Location, Moment, Seconds},
     verify::{Damage, Verification},
     why::{Change, Changes, Comparison, Explanation, Side},

@@ -15,7 +15,7 @@ use crate::{
     call::explain::cost,
     runtime::clock::Time,
     store::local::{
-        layout::{self, DESCRIPTION, Found, Kind},
+        layout::{self, DESCRIPTION, FileKind, StoredFile},
         namespace::Description,
     },
 };
@@ -110,7 +110,7 @@ impl Namespace {
     }
 
     /// Works out the holdings, and hands each entry to `each`.
-    pub(super) fn scan(&mut self, warnings: &mut Vec<String>, mut each: impl FnMut(Found)) {
+    pub(super) fn scan(&mut self, warnings: &mut Vec<String>, mut each: impl FnMut(StoredFile)) {
         let held = &mut self.holdings;
         held.bytes = layout::usage(&self.path) + layout::usage(&self.path.join(DESCRIPTION));
         let shards = layout::shards(&self.path);
@@ -122,7 +122,7 @@ impl Namespace {
             held.bytes += layout::usage(&shard);
             for found in layout::files(&shard) {
                 held.bytes += found.usage;
-                if found.kind == Kind::Entry {
+                if found.kind == FileKind::Entry {
                     held.entries += 1;
                     held.last_used = held.last_used.max(Some(Moment(found.used)));
                     each(found);

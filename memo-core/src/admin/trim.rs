@@ -11,13 +11,13 @@ use super::{
 use crate::{
     Error,
     store::local::{
-        evict::Rules,
-        layout::{self, Found, Kind},
+        evict::{Freed, TrimRules},
+        sweep::RemovalCause,
     },
 };
 
 /// What to remove. With no rule at all, the configured cap and retention apply.
-pub struct Policy {
+pub struct GcOptions {
     pub max_size: Option<u64>,
     pub unused_for: Option<Duration>,
     pub superseded: bool,
@@ -32,9 +32,9 @@ pub struct Amount {
 }
 
 impl Amount {
-    fn add(&mut self, found: &Found) {
-        self.entries += u64::from(found.kind == Kind::Entry);
-        self.bytes += found.usage;
+    pub(super) fn add(&mut self, entries: u64, bytes: u64) {
+        self.entries += entries;
+        self.bytes += bytes;
     }
 }
 
@@ -45,7 +45,7 @@ pub struct Collection {
     /// By cache, and then by rule: `superseded`, `unused` or `max_size`.
     pub caches: BTreeMap<String, BTreeMap<&'static str, Amount>>,
     pub superseded: Vec<Identity>,
-    /// Abandoned temporary files, and remembered digests of input files.
+    /// What dead processes left, and remembered digests of input files.
     pub other_files: u64,
     pub other_bytes: u64,
     /// What the root takes afterwards.
@@ -65,10 +65,35 @@ pub struct Cleared {
     pub errors: Vec<String>,
 }
 
+impl Collection {
+    fn add(&mut self, freed: Freed<'_>) {
+        match freed {
+            Freed::Entries { cache, cause, entries, bytes } => {
+                let rule = match cause {
+                    RemovalCause::Cap => "max_size",
+                    RemovalCause::Superseded => "superseded",
+                    RemovalCause::Unused | RemovalCause::Leftover => "unused",
+                };
+                let rules = self.caches.entry(cache.into()).or_default();
+                rules.entry(rule).or_default().add(entries, bytes);
+                self.removed.add(entries, bytes);
+            }
+            Freed::WorkingFile { bytes } => {
+                self.other_files += 1;
+                self.other_bytes += bytes;
+            }
+        }
+    }
+}
+
 impl Store {
-    pub fn collect(&self, policy: &Policy, progress: &dyn Progress) -> Result<Collection, Error> {
-        let mut report = Collection { dry_run: policy.dry_run, ..Collection::default() };
-        let Policy { max_size, unused_for, superseded, dry_run } = *policy;
+    pub fn collect(
+        &self,
+        options: &GcOptions,
+        progress: &dyn Progress,
+    ) -> Result<Collection, Error> {
+        let mut report = Collection { dry_run: options.dry_run, ..Collection::default() };
+        let GcOptions { max_size, unused_for, superseded, dry_run } = *options;
         let (cap, retention) = if max_size.is_none() && unused_for.is_none() && !superseded {
             (self.configured_cap(&mut report.warnings)?, settings::configured_retention()?)
         } else {
@@ -86,33 +111,11 @@ impl Store {
         }
         let superseded: Vec<PathBuf> =
             report.superseded.iter().map(|namespace| namespace.path.0.clone()).collect();
-        let collected = self.0.collect(&Rules {
-            cap: cap.map(|cap| (cap, cap)),
-            superseded: &superseded,
-            is_dry_run: dry_run,
-            tick: &|| progress.advance(1),
-            ..Rules::retaining(retention)
-        });
-
-        let by_age = collected.removed.len() - collected.for_the_cap;
-        for (index, found) in collected.removed.iter().chain(&collected.leftovers).enumerate() {
-            let cache = layout::cache_of(&self.0.version, &found.path);
-            let Some(cache) = cache.filter(|_| found.kind == Kind::Entry) else {
-                report.other_files += 1;
-                report.other_bytes += found.usage;
-                continue;
-            };
-            let namespace = found.path.ancestors().nth(2).unwrap_or(&found.path);
-            let rule = match superseded.binary_search_by(|path| path.as_path().cmp(namespace)) {
-                _ if index >= by_age => "max_size",
-                Ok(_) => "superseded",
-                Err(_) => "unused",
-            };
-            report.caches.entry(cache.into()).or_default().entry(rule).or_default().add(found);
-            report.removed.add(found);
-        }
-        report.remaining_bytes = collected.usage;
-        report.errors.extend(collected.failures.iter().map(Error::to_string));
+        let rules =
+            TrimRules { max_size: cap, retention, superseded: &superseded, is_dry_run: dry_run };
+        let trimmed = self.0.trim(&rules, &|| progress.advance(1), &mut |freed| report.add(freed));
+        report.remaining_bytes = trimmed.usage;
+        report.errors.extend(trimmed.failures);
         Ok(report)
     }
 
@@ -132,18 +135,12 @@ impl Store {
         let mut report = Cleared::default();
         for Cache { name, .. } in caches {
             let of_cache = report.caches.entry(name.clone()).or_default();
-            let cleared = self.0.clear_each(name, &mut |found| {
-                progress.advance(1);
-                of_cache.add(found);
-                report.removed.add(found);
+            let cleared = self.0.clear_each(name, &mut |entries, bytes| {
+                progress.advance(entries);
+                of_cache.add(entries, bytes);
+                report.removed.add(entries, bytes);
             });
-            match cleared {
-                Ok(folders) => {
-                    of_cache.bytes += folders;
-                    report.removed.bytes += folders;
-                }
-                Err(error) => report.errors.push(error.to_string()),
-            }
+            report.errors.extend(cleared.err().map(|error| error.to_string()));
         }
         report
     }

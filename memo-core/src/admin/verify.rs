@@ -17,7 +17,7 @@ use crate::{
         entry::{Codec, Fault, Opened},
         local::{
             file,
-            layout::{self, DESCRIPTION, EXTENSIONS, Found},
+            layout::{self, DESCRIPTION, EXTENSIONS, StoredFile},
         },
     },
 };
@@ -138,7 +138,7 @@ struct Check<'a> {
 }
 
 struct Suspect {
-    entry: Found,
+    entry: StoredFile,
     /// The file that was checked.
     id: Option<FileId>,
     problem: &'static str,
@@ -178,7 +178,7 @@ impl Check<'_> {
         }
         // The name of a long key cannot be worked out from what is kept of it, but it has only one.
         let problem = "it has the key of another entry, so one of them is under the wrong name";
-        let is_ambiguous = |holders: &Vec<(Found, _)>| {
+        let is_ambiguous = |holders: &Vec<(StoredFile, _)>| {
             holders.iter().any(|(entry, _)| entry.path.file_stem() != holders[0].0.path.file_stem())
         };
         let ambiguous = long_keys.into_values().filter(is_ambiguous).flatten();
@@ -188,7 +188,7 @@ impl Check<'_> {
     }
 
     /// Returns a hash of the key, if that is too long to check the entry's name against.
-    fn entry(&mut self, entry: &Found) -> Result<Option<u128>, Problem> {
+    fn entry(&mut self, entry: &StoredFile) -> Result<Option<u128>, Problem> {
         let mut opened = open(&entry.path).inspect_err(|_| self.progress.advance(entry.len))?;
         self.progress.advance(entry.len.saturating_sub(opened.trailer.payload_len));
         opened.check_payload(|len| self.progress.advance(len))?;

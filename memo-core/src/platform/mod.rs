@@ -30,6 +30,18 @@ pub(crate) enum Activity {
     InSystemCall,
 }
 
+/// Fails if no file may be `len` bytes long. The write itself would raise `SIGXFSZ`, which kills a
+/// process that has not asked otherwise.
+pub(crate) fn check_file_size(len: u64) -> io::Result<()> {
+    match file_size_limit() {
+        Some(limit) if len > limit => Err(io::Error::new(
+            io::ErrorKind::FileTooLarge,
+            format!("the file would be too large for RLIMIT_FSIZE (`ulimit -f`) of {limit} bytes"),
+        )),
+        _ => Ok(()),
+    }
+}
+
 /// Maps the first `len` bytes of an entry.
 #[allow(unsafe_code)]
 pub(crate) fn map(file: &File, len: usize) -> io::Result<memmap2::Mmap> {

@@ -40,6 +40,14 @@ pub(crate) fn disk_usage(metadata: &Metadata) -> u64 {
     metadata.len().next_multiple_of(4096)
 }
 
+pub(super) fn file_size_limit() -> Option<u64> {
+    None
+}
+
+pub(crate) fn stderr_has_room(_len: usize) -> bool {
+    true
+}
+
 pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
     std::fs::create_dir_all(path)
 }

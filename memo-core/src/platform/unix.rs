@@ -63,6 +63,28 @@ pub(crate) fn disk_usage(metadata: &Metadata) -> u64 {
     metadata.blocks().saturating_mul(512)
 }
 
+/// The longest file that this process may write. It can change at any time.
+#[allow(unsafe_code)]
+pub(super) fn file_size_limit() -> Option<u64> {
+    let mut limit = libc::rlimit { rlim_cur: libc::RLIM_INFINITY, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: `limit` outlives the call.
+    unsafe { libc::getrlimit(libc::RLIMIT_FSIZE, &mut limit) };
+    #[allow(clippy::unnecessary_cast, reason = "the type differs between systems")]
+    (limit.rlim_cur != libc::RLIM_INFINITY).then_some(limit.rlim_cur as u64)
+}
+
+/// Whether `len` more bytes on stderr stay within the limit on file sizes, if stderr is a file.
+pub(crate) fn stderr_has_room(len: usize) -> bool {
+    use rustix::fs::{FileType, fstat};
+    let is_full = |limit| {
+        fstat(io::stderr()).is_ok_and(|stat| {
+            FileType::from_raw_mode(stat.st_mode).is_file()
+                && stat.st_size as u64 + len as u64 > limit
+        })
+    };
+    !file_size_limit().is_some_and(is_full)
+}
+
 pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }

@@ -64,7 +64,9 @@ fn subscriber() -> Option<Dispatch> {
 /// One write, so that the lines of several processes do not mix; a closed stderr is no error.
 fn print(line: fmt::Arguments<'_>) {
     let line = format!("memo: {}\n", printable(&line.to_string()));
-    let _ = std::io::stderr().write_all(line.as_bytes());
+    if crate::platform::stderr_has_room(line.len()) {
+        let _ = std::io::stderr().write_all(line.as_bytes());
+    }
 }
 
 pub(crate) fn warn_of_setting(error: &Error) {

@@ -3,7 +3,7 @@
 use std::{fs, ops::Range};
 
 use memo::ByteStore;
-use memo_tests::{Program, Root, Running, argument, on_threads, shared};
+use memo_tests::{Program, Root, Running, argument, on_threads, postdate, shared};
 
 fn held(store: &ByteStore, keys: &str) -> String {
     keys.chars().filter(|key| store.get(&key.to_string()).unwrap().is_some()).collect()
@@ -164,4 +164,28 @@ fn damage_and_deletion_read_as_absent() {
     assert_eq!(held(&store, "a"), "a");
     let error = ByteStore::open(root.entry()).unwrap_err().to_string();
     assert!(error.contains(root.entry().to_str().unwrap()), "{error}");
+}
+
+#[test]
+fn a_date_in_the_future_is_no_shield() {
+    let root = Root::new();
+    capped(&root, 9, "abc");
+    root.entries().iter().for_each(|entry| postdate(entry, 24));
+    assert_eq!(held(&capped(&root, 9, "def"), "abcdef"), "def");
+}
+
+#[test]
+fn an_eviction_removes_what_dead_writers_left() {
+    let root = Root::new();
+    let store = capped(&root, 4, "a");
+    let [dead, postdated, live] = ["001", "2", "003"].map(|count| {
+        let path = root.entry().with_file_name(format!("0123456789abcdef-{count}.tmp"));
+        fs::write(&path, "half").unwrap();
+        path
+    });
+    postdate(&postdated, 24);
+    let writer = fs::File::open(&live).unwrap();
+    writer.lock().unwrap();
+    store.put("b", b"abc").unwrap();
+    assert_eq!([dead, postdated, live].map(|path| path.exists()), [false, false, true]);
 }

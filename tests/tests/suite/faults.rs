@@ -145,15 +145,43 @@ fn damage_to_any_bookkeeping_file_loses_no_entry() {
     }
 }
 
+/// A write past the limit then kills the process, with `SIGXFSZ`.
+fn limit_file_size(bytes: u64) {
+    let limit = libc::rlimit { rlim_cur: bytes, rlim_max: bytes };
+    // SAFETY: `limit` outlives the call.
+    assert_eq!(unsafe { libc::setrlimit(libc::RLIMIT_FSIZE, &limit) }, 0);
+}
+
 #[test]
-fn a_write_that_fails_halfway_leaves_no_file() {
+fn no_file_of_memos_passes_the_file_size_limit() {
+    #[memoize(disk, files(folder))]
+    fn count_files(folder: &Path) -> usize {
+        files(folder).len()
+    }
     let program = Program::new(|| {
-        let limit = libc::rlimit { rlim_cur: 100_000, rlim_max: 100_000 };
-        // SAFETY: `limit` outlives the call, and ignoring a signal needs no handler.
-        unsafe {
-            libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-            libc::setrlimit(libc::RLIMIT_FSIZE, &limit);
-        }
+        limit_file_size(argument().parse().unwrap());
+        let sources = Path::new(env!("CARGO_MANIFEST_DIR")).join("src");
+        assert_eq!(count_files(&sources), files(&sources).len());
+        let cache = DiskCache::new("described", &"n".repeat(3000));
+        assert_eq!(cache.get_or_insert_with(&(), || 7), 7);
+        let store = memo::ByteStore::with_max_size(shared("bytes"), 1 << 20).unwrap();
+        let error = store.put("key", [0; 3000]).unwrap_err().to_string();
+        assert!(error.contains("RLIMIT_FSIZE"), "{error}");
+        assert_eq!(store.get("key"), Ok(None));
+    });
+    // Each limit stops another kind of file, and the smallest also the warning on stderr.
+    for limit in [0, 30, 100, 200, 2000] {
+        let root = Root::new();
+        program.env("MEMO_MAX_SIZE", "1G").with(limit).run(&root);
+        let is_temporary = |path: &_| Path::extension(path).is_some_and(|e| e == "tmp");
+        assert!(!files(&root.beside("")).iter().any(|path| is_temporary(path)));
+    }
+}
+
+#[test]
+fn a_value_over_the_file_size_limit_is_returned_and_not_stored() {
+    let program = Program::new(|| {
+        limit_file_size(100_000);
         check_words([300_000, 300_000, 5, 5]);
     });
     let root = Root::new();

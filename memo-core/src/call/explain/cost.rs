@@ -4,7 +4,7 @@ use std::{path::Path, time::Duration};
 
 use crate::store::{
     entry::Opened,
-    local::layout::{self, Kind},
+    local::layout::{self, FileKind},
 };
 
 /// How many entries of a namespace a call may open.
@@ -24,7 +24,7 @@ pub(super) fn of_namespace(path: &Path) -> Duration {
     let shards = layout::shards(path);
     let (mut sample, mut listed) = (Vec::new(), 0);
     while listed < shards.len() && sample.len() < SAMPLE {
-        let entries = layout::files(&shards[listed]).filter(|found| found.kind == Kind::Entry);
+        let entries = layout::files(&shards[listed]).filter(|found| found.kind == FileKind::Entry);
         sample.extend(entries.take(SAMPLE).map(|found| found.path));
         listed += 1;
     }

@@ -291,7 +291,9 @@ impl BuildKey {
             format!("{kind:<10} {digest} {}\n", printable(&String::from_utf8_lossy(name)))
         });
         let text = String::from_iter(lines) + &format!("{:<10} {self}\n", "key");
-        fs::write(path, text).map_err(|cause| Error::io("write the key log", path, &cause))
+        crate::platform::check_file_size(text.len() as u64)
+            .and_then(|()| fs::write(path, text))
+            .map_err(|cause| Error::io("write the key log", path, &cause))
     }
 }
 

@@ -101,6 +101,7 @@ pub(super) fn write(folder: &Path, archive: &Archive) -> Result<(), Error> {
     let mut now = None;
     for (index, member) in archive.manifest.files.iter().enumerate() {
         staging.add(folder.join(&*member.path), |path| {
+            platform::check_file_size(member.size)?;
             let mut file = platform::create_new(path, member.executable)?;
             // One time for all, and the file system's own: to `make`, none is older than another.
             let now: SystemTime = *now.get_or_insert(file.metadata()?.modified()?);

@@ -229,3 +229,14 @@ pub(super) fn remove_if_same(root: &Root, claim: &Path, holder: FileId) {
         let _ = fs::remove_file(claim);
     }
 }
+
+/// Whether the file is a holder file or a claim, which its process keeps locked.
+pub(super) fn shows_life_by_lock(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it == super::holder::EXTENSION || it == EXTENSIONS[0])
+}
+
+/// Whether the file is the waiters' mark for a claim that still exists.
+pub(super) fn is_awaited(path: &Path) -> bool {
+    path.extension().is_some_and(|it| it == EXTENSIONS[1])
+        && path.with_extension(EXTENSIONS[0]).exists()
+}

@@ -13,7 +13,7 @@ use std::{
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::platform;
+use crate::{platform, runtime::clock::Time};
 
 /// Tells this process from every other, on any host.
 pub(crate) fn process_token() -> &'static str {
@@ -30,24 +30,55 @@ pub(crate) fn unique_name() -> String {
     format!("{}-{:x}", process_token(), NAMES.fetch_add(1, Relaxed))
 }
 
-/// A file that is being written beside its final place. Dropping it removes it.
+/// Starts the count in the name of a temporary file that its writer locks. Earlier versions of memo
+/// lock none, and start no count this way.
+const LOCKED_MARK: &str = "-00";
+
+/// Whether the temporary file of this name is locked for as long as its writer lives.
+pub(super) fn is_locked_by_writer(name: &str) -> bool {
+    name.contains(LOCKED_MARK)
+}
+
+/// A file that is being written beside its final place. Dropping it removes it. A write that would
+/// pass the limit on file sizes fails.
 ///
 /// Unlike a `tempfile`'s, its mode follows the umask, so that a group can share a cache.
 pub(crate) struct Temporary {
-    pub(crate) file: File,
+    file: File,
+    len: u64,
     path: Option<PathBuf>,
 }
 
 impl Temporary {
     pub(crate) fn beside(target: &Path) -> io::Result<Self> {
-        let path = target.with_file_name(unique_name() + ".tmp");
+        let path = target.with_file_name(unique_name().replacen('-', LOCKED_MARK, 1) + ".tmp");
         let file = File::options().read(true).write(true).create_new(true).open(&path)?;
-        Ok(Self { file, path: Some(path) })
+        // Where this fails, so does a sweep's probe, and the sweep then goes by the file's age.
+        let _ = file.try_lock();
+        Ok(Self { file, len: 0, path: Some(path) })
+    }
+
+    /// For syncing and dating. Writes go through the `Temporary`.
+    pub(crate) fn file(&self) -> &File {
+        &self.file
     }
 
     pub(crate) fn publish(mut self, target: &Path) -> io::Result<()> {
         self.path.as_ref().map_or(Ok(()), |path| fs::rename(path, target))?;
         self.path = None;
+        Ok(())
+    }
+}
+
+impl Write for Temporary {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        platform::check_file_size(self.len + bytes.len() as u64)?;
+        let written = self.file.write(bytes)?;
+        self.len += written as u64;
+        Ok(written)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
         Ok(())
     }
 }
@@ -60,7 +91,7 @@ impl Drop for Temporary {
 
 pub(crate) fn write_atomically(path: &Path, bytes: &[u8]) -> io::Result<()> {
     let mut temporary = Temporary::beside(path)?;
-    temporary.file.write_all(bytes)?;
+    temporary.write_all(bytes)?;
     temporary.publish(path)
 }
 
@@ -108,7 +139,7 @@ pub(super) fn lock(file: &File, patience: Duration) -> Result<(), TryLockError> 
 /// A bookkeeping file that processes take turns at. The lock is a courtesy: its holder may be
 /// stopped, and some file systems have no locks, so whoever has waited long enough goes ahead.
 pub(crate) struct Locked {
-    pub(crate) file: File,
+    file: File,
     /// Whether another process still had the lock when the patience ran out.
     pub(crate) is_contended: bool,
 }
@@ -121,22 +152,40 @@ impl Locked {
         Ok(Self { file, is_contended })
     }
 
-    /// The number in the file, unless it is empty or damaged.
-    pub(crate) fn number(&mut self) -> Option<u64> {
+    pub(super) fn modified(&self) -> Time {
+        self.file.metadata().map(|metadata| Time::modified(&metadata)).unwrap_or_default()
+    }
+
+    /// The content, unless the file is empty, damaged or longer than `most` bytes.
+    pub(super) fn read(&mut self, most: u64) -> Option<Vec<u8>> {
         self.file.rewind().ok()?;
-        let record = read_at_most(&self.file, 64).ok()?;
-        std::str::from_utf8(unseal(&record)?).ok()?.parse().ok()
+        unseal(&read_at_most(&self.file, most).ok()?).map(Vec::from)
+    }
+
+    pub(super) fn write(&mut self, content: &[u8]) -> io::Result<()> {
+        let record = seal(content);
+        platform::check_file_size(record.len() as u64)?;
+        self.file.rewind()?;
+        self.file.write_all(&record)?;
+        self.truncate(record.len() as u64)
+    }
+
+    pub(super) fn clear(&mut self) -> io::Result<()> {
+        self.truncate(0)
+    }
+
+    fn truncate(&mut self, len: u64) -> io::Result<()> {
+        if self.file.metadata()?.len() > len { self.file.set_len(len) } else { Ok(()) }
+    }
+
+    /// The number in the file, unless it is empty or damaged.
+    pub(super) fn number(&mut self) -> Option<u64> {
+        std::str::from_utf8(&self.read(64)?).ok()?.parse().ok()
     }
 
     /// Writes a number, or marks it as unknown.
-    pub(crate) fn set(&mut self, number: Option<u64>) -> io::Result<()> {
-        let record = seal(number.map_or_else(|| "?".repeat(20), |n| format!("{n:020}")).as_bytes());
-        self.file.rewind()?;
-        self.file.write_all(&record)?;
-        if self.file.metadata()?.len() != record.len() as u64 {
-            self.file.set_len(record.len() as u64)?;
-        }
-        Ok(())
+    pub(super) fn set(&mut self, number: Option<u64>) -> io::Result<()> {
+        self.write(number.map_or_else(|| "?".repeat(20), |n| format!("{n:020}")).as_bytes())
     }
 }
 

@@ -70,7 +70,9 @@ impl Holder {
         let mut holder = Self { path, id, file, is_used: true.into() };
         let (token, process, host) =
             (file::process_token(), std::process::id(), platform::host_name());
-        holder.file.write_all(format!("{token}\nprocess {process} on {host}\n").as_bytes())?;
+        let text = format!("{token}\nprocess {process} on {host}\n");
+        platform::check_file_size(text.len() as u64)?;
+        holder.file.write_all(text.as_bytes())?;
         Ok(holder)
     }
 

@@ -7,11 +7,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use super::{claim, cycle, holder};
 use crate::{Error, platform, runtime::clock::Time};
 
 pub(crate) const VERSION: &str = "v1";
 /// The folder for bookkeeping. No cache's name starts with a dot.
 pub(crate) const STATE: &str = ".state";
+/// The folder in [`STATE`] for the remembered digests of inputs.
+pub(super) const DIGESTS: &str = "digests";
 pub(super) const BACKUP_TAG: &str = "CACHEDIR.TAG";
 pub(crate) const DESCRIPTION: &str = "namespace.json";
 pub(crate) const EXTENSIONS: [&str; 2] = ["memo", "npy"];
@@ -36,11 +39,6 @@ pub(crate) fn cache_folder(version: &Path, name: &str, action: &str) -> Result<P
         return Err(Error::io(action, &folder, &cause));
     }
     Ok(folder)
-}
-
-/// The name of the cache that an entry is in. A remembered digest is in none.
-pub(crate) fn cache_of<'a>(version: &Path, entry: &'a Path) -> Option<&'a str> {
-    entry.ancestors().nth(3).filter(|cache| cache.parent() == Some(version))?.file_name()?.to_str()
 }
 
 /// A scan passes over a folder that it cannot list. What speaks for all of a cache must not.
@@ -107,69 +105,166 @@ pub(crate) fn shards(namespace: &Path) -> Vec<PathBuf> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum FileKind {
+    /// An entry, or a remembered digest, which is evicted like one.
     Entry,
     /// Being written, or left over.
     Temporary,
+    /// A holder file, a claim, a waiters' mark or an edge.
+    Lock,
+    /// Bookkeeping that stays.
+    Record,
 }
 
 /// A file of memo's.
 #[derive(Clone, Debug)]
-pub(crate) struct Found {
+pub(crate) struct StoredFile {
     pub(crate) path: PathBuf,
-    pub(crate) kind: Kind,
+    pub(crate) kind: FileKind,
     pub(crate) len: u64,
     /// As `du` counts it.
     pub(crate) usage: u64,
+    /// Its mtime.
     pub(crate) used: Time,
+    /// Its ctime.
+    pub(super) changed: Time,
 }
 
-impl Found {
-    pub(super) fn new(child: &DirEntry, kind: Kind) -> Option<Self> {
+impl StoredFile {
+    pub(super) fn new(child: &DirEntry, kind: FileKind) -> Option<Self> {
         let metadata = child.metadata().ok().filter(fs::Metadata::is_file)?;
         let (usage, used) = (platform::disk_usage(&metadata), Time::modified(&metadata));
-        Some(Self { path: child.path(), kind, len: metadata.len(), usage, used })
+        let changed = platform::changed(&metadata);
+        Some(Self { path: child.path(), kind, len: metadata.len(), usage, used, changed })
     }
 }
 
-/// Whatever is directly in `folder` under the name of an entry or a temporary file.
-fn named_like_files(folder: &Path) -> impl Iterator<Item = (DirEntry, Kind)> + use<> {
-    let shard = folder.file_name().and_then(|name| name.to_str()).unwrap_or_default().to_owned();
-    children(folder).filter_map(move |(name, child)| match name.split_once('.')? {
-        (stem, "tmp") if is_unique_name(stem) => Some((child, Kind::Temporary)),
-        (stem, extension)
-            if is_hex(stem, 40) && stem[..2] == shard && EXTENSIONS.contains(&extension) =>
-        {
-            Some((child, Kind::Entry))
+/// The kinds of folder in a root.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Level {
+    Version,
+    State,
+    Digests,
+    Cache,
+    Namespace,
+    Shard,
+}
+
+/// What a name in a folder stands for.
+#[derive(Clone, Copy)]
+pub(super) enum Child {
+    Folder(Level),
+    File(FileKind),
+}
+
+impl Level {
+    /// The level of a subfolder of this name, if it is memo's.
+    fn subfolder(self, name: &str) -> Option<Self> {
+        match self {
+            Self::Version if name == STATE => Some(Self::State),
+            Self::Version if check_cache_name(name).is_ok() => Some(Self::Cache),
+            Self::State if name == DIGESTS => Some(Self::Digests),
+            Self::Cache if is_hex(name, 16) => Some(Self::Namespace),
+            Self::Namespace if is_hex(name, 2) => Some(Self::Shard),
+            _ => None,
         }
-        _ => None,
-    })
+    }
+
+    /// The kind of a file of this name, if it is memo's. `folder` is the name of its folder.
+    fn file(self, folder: &str, name: &str) -> Option<FileKind> {
+        let (stem, extension) = name.rsplit_once('.').unwrap_or((name, ""));
+        let is_entry =
+            || is_hex(stem, 40) && stem[..2] == *folder && EXTENSIONS.contains(&extension);
+        let is_lock = || {
+            [holder::EXTENSION, cycle::EXTENSION].contains(&extension)
+                || claim::EXTENSIONS.contains(&extension)
+        };
+        match self {
+            Self::Cache => None,
+            _ if extension == "tmp" && is_unique_name(stem) => Some(FileKind::Temporary),
+            Self::Shard if is_entry() => Some(FileKind::Entry),
+            Self::Digests if is_hex(name, 40) => Some(FileKind::Entry),
+            Self::State if is_lock() => Some(FileKind::Lock),
+            Self::State => Some(FileKind::Record),
+            Self::Version if name == BACKUP_TAG => Some(FileKind::Record),
+            _ => None,
+        }
+    }
+}
+
+fn name_of(folder: &Path) -> &str {
+    folder.file_name().and_then(|name| name.to_str()).unwrap_or_default()
+}
+
+/// The first `most` of memo's names in a folder, from `first` on, in order.
+pub(super) fn page(
+    folder: &Path,
+    level: Level,
+    first: &str,
+    most: usize,
+) -> Vec<(String, Child, DirEntry)> {
+    let mut page: Vec<(String, _, _)> = Vec::new();
+    let own_name = name_of(folder);
+    for (name, entry) in children(folder).filter(|(name, _)| name.as_str() >= first) {
+        let child = match entry.file_type() {
+            Ok(kind) if kind.is_dir() => level.subfolder(&name).map(Child::Folder),
+            _ => level.file(own_name, &name).map(Child::File),
+        };
+        page.extend(child.map(|child| (name, child, entry)));
+        if page.len() / 2 >= most {
+            page.select_nth_unstable_by(most, |a, b| a.0.cmp(&b.0));
+            page.truncate(most);
+        }
+    }
+    page.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    page.truncate(most);
+    page
+}
+
+/// Whatever is directly in `folder` under the name of an entry or a temporary file.
+fn named_like_files(folder: &Path) -> impl Iterator<Item = (DirEntry, FileKind)> + use<> {
+    let shard = name_of(folder).to_owned();
+    children(folder)
+        .filter_map(move |(name, child)| Some((child, Level::Shard.file(&shard, &name)?)))
 }
 
 /// The entries and temporary files directly in `folder`.
-pub(crate) fn files(folder: &Path) -> impl Iterator<Item = Found> + use<> {
-    named_like_files(folder).filter_map(|(child, kind)| Found::new(&child, kind))
+pub(crate) fn files(folder: &Path) -> impl Iterator<Item = StoredFile> + use<> {
+    named_like_files(folder).filter_map(|(child, kind)| StoredFile::new(&child, kind))
 }
 
 /// The folders, pipes and symlinks that are in an entry's place in a shard.
 pub(crate) fn impostors(shard: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let is_no_file = |child: &DirEntry| child.file_type().is_ok_and(|kind| !kind.is_file());
     named_like_files(shard)
-        .filter(move |(child, kind)| *kind == Kind::Entry && is_no_file(child))
+        .filter(move |(child, kind)| *kind == FileKind::Entry && is_no_file(child))
         .map(|(child, _)| child.path())
 }
 
 /// The entries of a namespace, listed as they are needed.
-pub(crate) fn entries(namespace: &Path) -> impl Iterator<Item = Found> + use<> {
+pub(crate) fn entries(namespace: &Path) -> impl Iterator<Item = StoredFile> + use<> {
     shards(namespace)
         .into_iter()
         .flat_map(|shard| files(&shard))
-        .filter(|found| found.kind == Kind::Entry)
+        .filter(|found| found.kind == FileKind::Entry)
 }
 
 /// The size of a file or of a folder itself, as `du` counts it.
 pub(crate) fn usage(path: &Path) -> u64 {
     path.symlink_metadata().map_or(0, |metadata| platform::disk_usage(&metadata))
+}
+
+/// The space that goes with a folder: its own, and a namespace's description.
+pub(super) fn folder_usage(folder: &Path, level: Level) -> u64 {
+    usage(folder) + if level == Level::Namespace { usage(&folder.join(DESCRIPTION)) } else { 0 }
+}
+
+/// Removes a namespace that holds nothing but its description, and returns whether it is gone.
+pub(super) fn remove_empty_namespace(namespace: &Path) -> bool {
+    children(namespace).all(|(name, _)| name == DESCRIPTION) && {
+        let _ = fs::remove_file(namespace.join(DESCRIPTION));
+        fs::remove_dir(namespace).is_ok()
+    }
 }
 
 /// Removes the namespace's empty folders, and the namespace itself once it holds no entry.
@@ -180,11 +275,9 @@ pub(crate) fn prune(namespace: &Path) -> u64 {
         fs::remove_dir(folder).map_or(0, |()| usage)
     };
     let mut freed = shards(namespace).iter().map(|shard| remove(shard)).sum();
-    if children(namespace).all(|(name, _)| name == DESCRIPTION) {
-        let description = namespace.join(DESCRIPTION);
-        let described = usage(&description);
-        freed += fs::remove_file(&description).map_or(0, |()| described);
-        freed += remove(namespace) + namespace.parent().map_or(0, remove);
+    let own = folder_usage(namespace, Level::Namespace);
+    if remove_empty_namespace(namespace) {
+        freed += own + namespace.parent().map_or(0, remove);
     }
     freed
 }

@@ -2,16 +2,21 @@
 //! time. A [`Root`] holds caches, a cache holds [`Folder`]s, one for each namespace, and a
 //! [`Slot`] is the place of one entry in a folder.
 
+mod age;
+pub(crate) mod bytes;
 pub(crate) mod claim;
 mod cycle;
 pub(crate) mod evict;
 pub(crate) mod file;
+mod histogram;
 mod holder;
 pub(crate) mod layout;
 pub(crate) mod namespace;
 mod root;
 mod slot;
 pub(crate) mod space;
+pub(crate) mod sweep;
+mod upkeep;
 
 pub(crate) use layout::VERSION;
 pub(crate) use namespace::Folder;

@@ -15,8 +15,9 @@ use parking_lot::{Mutex, RwLock};
 use super::{
     file,
     holder::Holder,
-    layout::{self, STATE, VERSION},
+    layout::{self, DIGESTS, STATE, VERSION},
     space::Space,
+    upkeep::NewFile,
 };
 use crate::{
     Error,
@@ -29,8 +30,6 @@ use crate::{
 /// The first line is fixed by <https://bford.info/cachedir/>.
 const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n\
                    # memo keeps results here that it can compute again. Backups may leave them out.\n";
-
-pub(super) const DIGESTS: &str = "digests";
 
 pub(crate) struct Root {
     /// Never zero, which stands for no root.
@@ -149,7 +148,7 @@ impl Root {
             || self.prepare(report).and_then(|()| fs::create_dir_all(self.state.join(DIGESTS)));
         let write = || file::write_atomically(&path, &file::seal(digests));
         if write().or_else(|_| prepare().and_then(|()| write())).is_ok() {
-            self.charge(layout::usage(&path), &path, report);
+            self.charge(NewFile { path: &path, usage: layout::usage(&path) }, report);
         }
     }
 }

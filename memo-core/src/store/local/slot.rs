@@ -1,7 +1,6 @@
 //! The place of one entry: reading it, writing it, removing it.
 
 use std::{
-    fs::File,
     io::{self, ErrorKind},
     path::PathBuf,
     sync::{Arc, OnceLock, atomic::Ordering::Relaxed},
@@ -12,6 +11,7 @@ use super::{
     Folder,
     file::{self, Temporary},
     layout::{self, EXTENSIONS},
+    upkeep::NewFile,
 };
 use crate::{
     config::Cap,
@@ -101,7 +101,7 @@ impl Slot {
     pub(crate) fn stage_with(
         &self,
         len: u64,
-        write: impl FnOnce(&mut File) -> io::Result<Trailer>,
+        write: impl FnOnce(&mut dyn io::Write) -> io::Result<Trailer>,
     ) -> Result<Staged, Unstored> {
         let Folder { root, report, .. } = *self.folder;
         if let Cap::Bytes(cap) = root.cap(report)
@@ -115,10 +115,11 @@ impl Slot {
             return Err(Unstored::TooLarge);
         }
         let stage = || {
+            platform::check_file_size(len)?;
             let (mut temporary, folders) = self.temporary()?;
-            let trailer = write(&mut temporary.file)?;
+            let trailer = write(&mut temporary)?;
             if trailer.label.took > SYNC_AFTER || trailer.payload_len > entry::CHECKED_UP_TO {
-                temporary.file.sync_data()?;
+                temporary.file().sync_data()?;
             }
             Ok(Staged { temporary, trailer, usage: folders + len.next_multiple_of(4096) })
         };
@@ -158,8 +159,10 @@ impl Slot {
     pub(crate) fn charge(&self, usage: u64) {
         let Folder { root, report, .. } = *self.folder;
         root.note_write(&self.folder.path);
-        root.charge(usage, &self.path, report);
-        root.sweep_if_due(report);
+        let new = NewFile { path: &self.path, usage };
+        if !root.charge(new, report) {
+            root.sweep_if_due(Some(new), report);
+        }
     }
 
     /// Removes the key's entry, whichever type it holds, and says whether there was one.

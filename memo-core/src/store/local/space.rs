@@ -1,6 +1,6 @@
 //! The cap on a root, and the running count that says when to evict.
 //!
-//! The count, in `.state/usage`, only ever errs upwards, and only a scan corrects it. A process
+//! The count, in `.state/usage`, only ever errs upwards, and only a sweep corrects it. A process
 //! adds to it ahead of its writes, in growing steps, so most writes touch no shared file and an
 //! exit loses nothing.
 
@@ -16,13 +16,15 @@ use parking_lot::Mutex;
 
 use super::{
     Root,
-    evict::{self, Rules},
+    age::Ages,
     file::{self, Locked},
+    layout::StoredFile,
+    upkeep::NewFile,
 };
 use crate::{
     config::{Cap, Config},
     platform,
-    report::{Report, Warning, human},
+    report::{Report, Warning},
     runtime::clock::Time,
 };
 
@@ -83,7 +85,7 @@ impl Root {
         known.unwrap_or_else(|| self.read_cap(report))
     }
 
-    fn read_cap(&self, report: &Report) -> Cap {
+    pub(super) fn read_cap(&self, report: &Report) -> Cap {
         let cap = Config::current().cap.map_or_else(|| recorded_cap(&self.state), Ok).unwrap_or_else(|cause| {
             // A root that cannot be entered at all gets its warning from the write.
             if self.state.is_dir() {
@@ -111,8 +113,17 @@ impl Root {
         }
     }
 
+    /// Whether this process has written or used the entry since it began to write beside it.
+    pub(super) fn has_written(&self, entry: &StoredFile) -> bool {
+        let first_writes = self.space.first_writes.lock();
+        let first = entry.path.ancestors().nth(2).and_then(|folder| first_writes.get(folder));
+        // The file system's clock is coarser than ours, and a postdated entry is an old one.
+        first.is_some_and(|first| entry.used.plus(Duration::from_millis(20)) >= *first)
+            && !Ages::new(&self.state).is_postdated(entry)
+    }
+
     /// Changes the count, which is none if it is unknown, and returns the new one.
-    fn count(&self, change: impl Fn(Option<u64>) -> Option<u64>) -> Option<u64> {
+    pub(super) fn count(&self, change: impl Fn(Option<u64>) -> Option<u64>) -> Option<u64> {
         let shared = Locked::open(&self.state.join("usage"), PATIENCE).and_then(|mut ledger| {
             let count = change(ledger.number());
             ledger.set(count).map(|()| count)
@@ -129,12 +140,14 @@ impl Root {
         }
     }
 
-    /// Counts the `bytes` of a new file, and evicts others if the root is over its cap.
-    pub(super) fn charge(&self, bytes: u64, new: &Path, report: &Report) {
+    /// Counts a new file. If the root is then over its cap, it takes a step towards evicting others,
+    /// and returns true.
+    pub(super) fn charge(&self, new: NewFile<'_>, report: &Report) -> bool {
+        let bytes = new.usage;
         let mut account = self.space.account.lock();
         if let Some(left) = account.credit.checked_sub(bytes) {
             account.credit = left;
-            return;
+            return false;
         }
         let added = bytes - account.credit + account.step;
         let longest = match account.cap {
@@ -152,56 +165,19 @@ impl Root {
             self.record_cap(report);
         }
         let count = self.count(|count| Some(count?.saturating_add(added)));
-        if let Cap::Bytes(cap) = self.read_cap(report)
-            && count.is_none_or(|count| count > cap)
-        {
-            self.evict(cap, count, new, report);
+        match self.read_cap(report) {
+            Cap::Bytes(cap) if count.is_none_or(|count| count > cap) => {
+                self.make_room(new, count, cap, report);
+                true
+            }
+            _ => false,
         }
     }
 
-    fn evict(&self, cap: u64, count: Option<u64>, new: &Path, report: &Report) {
-        // Writers go on while another evicts, until they get too far ahead of it.
-        let is_far_over = count.is_some_and(|count| count - cap > cap / 32);
-        let patience = Duration::from_secs(if is_far_over { 10 } else { 0 });
-        let turn = Locked::open(&self.state.join("evict"), patience);
-        if !is_far_over && turn.as_ref().is_ok_and(|turn| turn.is_contended) {
-            return;
-        }
-        if self.count(|count| count).is_some_and(|count| count <= cap) {
-            return;
-        }
-        // Freeing a seventh lets one scan serve that many writes, whatever the cache's size. A
-        // count that was a little too high evicts too, or the next scan would follow at once.
-        let limit = if count.is_some() { cap - cap / 16 } else { cap };
-        let rules =
-            Rules { cap: Some((limit, cap - cap / 7)), spared: Some(new), ..Rules::configured() };
-        let removed = self.collect(&rules).removed;
-        let first_writes = self.space.first_writes.lock().clone();
-        let is_own = |entry: &super::layout::Found| {
-            let first = entry.path.ancestors().nth(2).and_then(|folder| first_writes.get(folder));
-            first.is_some_and(|first| entry.used.plus(Duration::from_millis(20)) >= *first)
-        };
-        if removed.iter().any(is_own) {
-            let (path, cap) = (self.path.display(), human::size(cap));
-            report.warn(
-                Warning::OwnEviction,
-                format_args!(
-                    "this run has outgrown the cap of {cap} on {path} and evicts its own entries, so it could not resume; raise MEMO_MAX_SIZE"
-                ),
-            );
-        }
-    }
-
-    /// Scans the root, removes what `rules` say, and corrects the count.
-    pub(crate) fn collect(&self, rules: &Rules<'_>) -> evict::Collected {
-        if rules.is_dry_run {
-            return evict::collect(self, rules);
-        }
-        let before = self.count(|count| count);
-        let collected = evict::collect(self, rules);
-        // What was added during the scan may have been missed by it.
+    /// Sets the count to what a pass `measured`, plus what has been added since it was `before`,
+    /// which the pass may have missed. Returns the new count.
+    pub(super) fn correct_count(&self, before: Option<u64>, measured: u64) -> Option<u64> {
         let added = |count: Option<u64>| count?.checked_sub(before?);
-        self.count(|count| Some(collected.usage.saturating_add(added(count).unwrap_or(0))));
-        collected
+        self.count(|count| Some(measured.saturating_add(added(count).unwrap_or(0))))
     }
 }

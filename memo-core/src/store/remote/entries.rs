@@ -179,6 +179,7 @@ impl Remote {
     /// Downloads the entry for a call that cannot write to its root. The file goes at once, and
     /// the entry keeps what it needs of it.
     pub(crate) fn load(&self, offer: &Offer) -> Result<Entry, Setback> {
+        platform::check_file_size(offer.tail.len).map_err(Failure::Local)?;
         let mut file = tempfile::NamedTempFile::new().map_err(Failure::Local)?;
         self.copy(offer, &mut file)?;
         Opened::open(file.path()).and_then(|mut opened| opened.load()).map_err(Setback::Entry)
