@@ -108,7 +108,8 @@ impl<T: Serialize + Hash + ?Sized> IfHash<'_, T> {
     pub fn memo_hash(&self) -> Option<u64> {
         // The hash sets and maps of `im` and `imbl` hash their items in iteration order, so equal
         // values can have different hashes.
-        if std::any::type_name::<T>().contains("::hash::") {
+        let name = std::any::type_name::<T>();
+        if name.contains("::hash::set::") || name.contains("::hash::map::") {
             return None;
         }
         let mut hasher = DefaultHasher::new();

@@ -1,8 +1,14 @@
 //! The serializer that writes the compact form.
 
+use std::any::type_name;
+
 use serde::{Serialize, Serializer, ser};
 
-use super::{Small, Writer, collection, compact::tag};
+use super::{
+    Small, Writer,
+    collection::{self, ForeignSet, TypeName},
+    compact::tag,
+};
 
 const MAX_DEPTH: u16 = 128;
 /// Options and newtypes add no nesting to the text, but a cycle of them must end too.
@@ -40,6 +46,7 @@ pub(crate) fn is_for_keys<S>() -> bool {
 pub(super) struct Encoder<'a, S> {
     sink: &'a mut S,
     nesting: Nesting,
+    value_type: TypeName,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -50,8 +57,8 @@ struct Nesting {
 
 impl<'a, S: Sink> Encoder<'a, S> {
     #[inline(always)]
-    pub(super) fn new(sink: &'a mut S) -> Self {
-        Self { sink, nesting: Nesting::default() }
+    pub(super) fn encode<T: Serialize + ?Sized>(sink: &'a mut S, value: &T) -> Written<S> {
+        value.serialize(Self { sink, nesting: Nesting::default(), value_type: type_name::<T> })
     }
 
     #[inline(always)]
@@ -62,8 +69,9 @@ impl<'a, S: Sink> Encoder<'a, S> {
     }
 
     #[inline(always)]
-    fn inner(&mut self, value: &(impl Serialize + ?Sized)) -> Written<S> {
-        value.serialize(Encoder { sink: &mut *self.sink, nesting: self.nesting })
+    fn inner<T: Serialize + ?Sized>(&mut self, value: &T) -> Written<S> {
+        let (sink, nesting) = (&mut *self.sink, self.nesting);
+        value.serialize(Encoder { sink, nesting, value_type: type_name::<T> })
     }
 
     #[inline]
@@ -239,17 +247,18 @@ impl<'a, S: Sink> Serializer for Encoder<'a, S> {
 
     #[inline]
     fn serialize_seq(self, _: Option<usize>) -> Result<Open<'a, S>, S::Error> {
-        self.open(tag::LIST, None, Sort::No)
+        let is_set = ForeignSet::of(self.value_type).is_some_and(ForeignSet::has_random_order);
+        self.open(tag::LIST, None, if is_set { Sort::Items } else { Sort::No })
     }
 
     #[inline]
     fn serialize_tuple(self, _: usize) -> Result<Open<'a, S>, S::Error> {
-        self.serialize_seq(None)
+        self.open(tag::LIST, None, Sort::No)
     }
 
     #[inline]
     fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<Open<'a, S>, S::Error> {
-        self.serialize_seq(None)
+        self.open(tag::LIST, None, Sort::No)
     }
 
     #[inline]
@@ -285,8 +294,10 @@ impl<'a, S: Sink> Serializer for Encoder<'a, S> {
 
     #[inline]
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Written<S> {
-        let sort = if collection::is_unordered_set::<I>() { Sort::Items } else { Sort::No };
-        let mut list = self.open(tag::LIST, None, sort)?;
+        let is_set = collection::is_standard_set::<I>()
+            || ForeignSet::collected::<I>(self.value_type)
+                .is_some_and(ForeignSet::has_random_order);
+        let mut list = self.open(tag::LIST, None, if is_set { Sort::Items } else { Sort::No })?;
         items.into_iter().try_for_each(|item| list.item(&item))?;
         list.close()
     }

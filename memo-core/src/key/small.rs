@@ -33,7 +33,7 @@ impl<'a> Small<'a> {
 
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn argument(&mut self, value: &(impl Serialize + ?Sized)) {
-        self.is_whole = self.is_whole && value.serialize(Encoder::new(self)).is_ok();
+        self.is_whole = self.is_whole && Encoder::encode(self, value).is_ok();
     }
 
     /// Sends the call down the full path, as a key that is too large would.

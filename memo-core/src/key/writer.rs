@@ -43,7 +43,7 @@ impl Writer {
     /// Appends a value. A failure spoils the whole key.
     #[inline]
     pub(crate) fn value(&mut self, value: &(impl Serialize + ?Sized)) {
-        if let Err(error) = value.serialize(Encoder::new(self)) {
+        if let Err(error) = Encoder::encode(self, value) {
             self.fail(error);
         }
     }

@@ -1,18 +1,34 @@
 //! A digest of all that `Serialize` shows of a value: names, number types and content, but not
 //! the order of a hash map or set. It is stored, so its arithmetic is part of the format.
 
+use std::any::type_name;
+
 use serde::{Serialize, Serializer, ser};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{Error, key::collection};
+use crate::{
+    Error,
+    key::collection::{self, ForeignSet, TypeName},
+};
 
 /// Decoding recurses, and must fit the stack of whichever thread gets the hit.
 pub(super) const MAX_DEPTH: u32 = 512;
 
 /// The digest, and the length that bincode will need.
 pub(super) fn of(value: &impl Serialize) -> Result<(u64, usize), String> {
-    let mut digest = Digest { state: 0, size: 0, depth: 0 };
-    value.serialize(&mut digest).map_err(|error| error.to_string())?;
+    take(value, false)
+}
+
+/// Whether `stored` is the digest of `value`. Entries of release 0.1.0 have a digest that counts
+/// the order of a foreign set, so that form is accepted too.
+pub(super) fn matches(value: &impl Serialize, stored: u64) -> Result<bool, String> {
+    Ok(take(value, false)?.0 == stored || take(value, true)?.0 == stored)
+}
+
+fn take(value: &impl Serialize, orders_foreign_sets: bool) -> Result<(u64, usize), String> {
+    let mut digest =
+        Digest { state: 0, size: 0, depth: 0, value_type: type_name::<()>, orders_foreign_sets };
+    digest.value(value).map_err(|error| error.to_string())?;
     Ok((digest.state, digest.size))
 }
 
@@ -51,11 +67,20 @@ struct Digest {
     state: u64,
     size: usize,
     depth: u32,
+    /// The type of the value that was entered last.
+    value_type: TypeName,
+    orders_foreign_sets: bool,
 }
 
 type Done = Result<(), Error>;
 
 impl Digest {
+    #[inline(always)]
+    fn value<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
+        self.value_type = type_name::<T>;
+        value.serialize(self)
+    }
+
     /// Each step is a bijection of the state, so a single difference always shows.
     #[inline(always)]
     fn mix(&mut self, kind: Kind, word: u64, size: usize) -> Done {
@@ -195,7 +220,8 @@ impl<'a> Serializer for &'a mut Digest {
 
     #[inline]
     fn serialize_seq(self, _: Option<usize>) -> Result<Open<'a>, Error> {
-        self.open(Kind::List, 8)
+        let unordered = !self.orders_foreign_sets && ForeignSet::of(self.value_type).is_some();
+        Ok(Open { unordered, ..self.open(Kind::List, 8)? })
     }
 
     #[inline]
@@ -241,8 +267,9 @@ impl<'a> Serializer for &'a mut Digest {
 
     #[inline]
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Done {
-        let mut list =
-            Open { unordered: collection::is_unordered_set::<I>(), ..self.open(Kind::List, 8)? };
+        let unordered = collection::is_standard_set::<I>()
+            || (ForeignSet::collected::<I>(self.value_type).is_some() && !self.orders_foreign_sets);
+        let mut list = Open { unordered, ..self.open(Kind::List, 8)? };
         items.into_iter().try_for_each(|item| list.item(&item))?;
         list.close()
     }
@@ -272,12 +299,12 @@ struct Open<'a> {
 impl Open<'_> {
     #[inline]
     fn key(&mut self, key: &(impl Serialize + ?Sized)) -> Done {
-        key.serialize(&mut *self.digest)
+        self.digest.value(key)
     }
 
     #[inline]
     fn item(&mut self, value: &(impl Serialize + ?Sized)) -> Done {
-        value.serialize(&mut *self.digest)?;
+        self.digest.value(value)?;
         if self.unordered {
             // One step is nearly linear: without a full mix, {1, 4} would sum like {2, 3}.
             let item = std::mem::replace(&mut self.digest.state, self.outer);

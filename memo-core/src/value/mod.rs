@@ -67,7 +67,7 @@ where
 fn decode_with_serde<V: Serialize + DeserializeOwned>(entry: &Entry, expected: u64) -> Option<V> {
     let checked = || {
         let value = codec::decode(entry.trailer.codec, entry.payload.bytes())?;
-        Ok((digest::of(&value)?.0 == expected).then_some(value))
+        Ok(digest::matches(&value, expected)?.then_some(value))
     };
     unwinding(checked).ok().flatten()
 }

@@ -20,4 +20,5 @@ mod processes;
 mod reasons;
 mod remote;
 mod settings;
+mod unordered;
 mod values;
