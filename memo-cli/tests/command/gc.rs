@@ -152,3 +152,17 @@ fn a_bad_rule_says_what_it_takes() {
     }
     memo(&root, "gc --unused-for 12").exits(2).complains("such as 90m");
 }
+
+#[test]
+fn a_rule_or_a_root_that_is_likely_a_mistake_removes_nothing() {
+    let (program, root) = stage!();
+    run(&program, &root, "square:1");
+    memo_tests::age(&root.entry(), 24);
+    memo(&root, "gc --unused-for 6M").exits(2).complains("ambiguous");
+    memo(&root, "gc --max-size 500").exits(2).complains("MiB");
+    memo(&root, "gc --root 'cache'").exits(2).complains("quote");
+    for (name, value) in [("MEMO_RETENTION", "6M"), ("MEMO_MAX_SIZE", "500"), ("MEMO_DIR", "'a'")] {
+        Said::by(command(&root, "gc").env(name, value)).exits(2).complains(name);
+    }
+    assert_eq!(run(&program, &root, "square:1"), 0);
+}

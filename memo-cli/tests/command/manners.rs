@@ -11,8 +11,8 @@ use crate::{
 };
 
 const READERS: [&str; 6] =
-    ["ls", "show named", "why named", "verify", "gc --max-size 1 --dry-run", "dir"];
-const REMOVERS: [&str; 4] = ["verify --fix", "gc --superseded", "gc --max-size 1", "clear --all"];
+    ["ls", "show named", "why named", "verify", "gc --max-size 1B --dry-run", "dir"];
+const REMOVERS: [&str; 4] = ["verify --fix", "gc --superseded", "gc --max-size 1B", "clear --all"];
 
 #[test]
 fn an_absent_root_is_empty_and_stays_absent() {
@@ -41,7 +41,7 @@ fn reading_changes_nothing() {
     fs::create_dir(root.join("v1/.state")).unwrap();
     let before = snapshot(&root.beside(""));
     for words in READERS {
-        Said::by(command(&root, words).env("MEMO_MAX_SIZE", "1").env("MEMO_RETENTION", "1ns"))
+        Said::by(command(&root, words).env("MEMO_MAX_SIZE", "1B").env("MEMO_RETENTION", "1ns"))
             .exits(0);
         assert_eq!(snapshot(&root.beside("")), before, "{words}");
     }
@@ -92,7 +92,7 @@ fn only_what_memo_wrote_is_deleted() {
     let elsewhere = Root::new();
     run(&program, &elsewhere, "length:a");
     let outside = elsewhere.entry();
-    for words in ["verify --fix", "gc --max-size 1 --unused-for 1h", "clear --all"] {
+    for words in ["verify --fix", "gc --max-size 1B --unused-for 1h", "clear --all"] {
         run(&program, &root, "square:1");
         let entry = memo_tests::files(&root.join("v1/powers"));
         let entry = entry.iter().find(|path| path.extension() == Some("memo".as_ref())).unwrap();

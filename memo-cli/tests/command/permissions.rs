@@ -63,7 +63,7 @@ fn what_cannot_be_removed_is_an_error() {
     let entry = root.entry();
     edit(&entry, Vec::clear);
     set_mode(entry.parent().unwrap(), 0o555);
-    let commands = ["verify --fix", "gc --max-size 1", "clear powers"];
+    let commands = ["verify --fix", "gc --max-size 1B", "clear powers"];
     let said = commands.map(|words| unprivileged(&root, words));
     set_mode(entry.parent().unwrap(), 0o755);
     for said in said {

@@ -31,8 +31,7 @@ pub fn parse_retention(text: &str) -> Result<Duration, Error> {
 }
 
 fn as_typed<T>(text: &str, parse: fn(&str) -> parse::Parsed<T>) -> Result<T, Error> {
-    parse(&text.trim().to_lowercase())
-        .map_err(|expected| Error::new(format_args!("it must be {expected}")))
+    parse(text.trim()).map_err(|expected| Error::new(format_args!("it must be {expected}")))
 }
 
 fn bytes(cap: Cap) -> Option<u64> {
@@ -43,7 +42,7 @@ fn bytes(cap: Cap) -> Option<u64> {
 }
 
 pub(super) fn configured_retention() -> Result<Option<Duration>, Error> {
-    parse::variable("MEMO_RETENTION", parse::retention)
+    parse::cased_variable("MEMO_RETENTION", parse::retention)
 }
 
 impl Store {

@@ -20,6 +20,14 @@ pub(crate) enum Cap {
     Unlimited,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum CapSource {
+    Variable,
+    /// `MEMO_MAX_SIZE` was refused, so there is no cap, and the root's record stays as it is.
+    RefusedVariable,
+    Code,
+}
+
 /// The settings of the process. Without one, memo reads the `MEMO_*` variables at first use.
 ///
 /// ```
@@ -30,9 +38,11 @@ pub(crate) enum Cap {
 #[derive(Clone, Debug)]
 #[must_use = "a Config does nothing until it is installed"]
 pub struct Config {
-    pub(crate) dir: Option<PathBuf>,
+    /// An error if `MEMO_DIR` was refused. No other root is used in its place.
+    pub(crate) dir: Option<Result<PathBuf, Error>>,
     pub(crate) mode: Mode,
     pub(crate) cap: Option<Cap>,
+    cap_source: CapSource,
     /// `Duration::MAX` keeps everything, build artifacts too.
     pub(crate) retention: Option<Duration>,
     pub(crate) skip_percent: f64,
@@ -60,20 +70,22 @@ impl Config {
     /// Names the first variable whose value is not understood, and what it takes.
     pub fn from_env() -> Result<Self, Error> {
         let mut errors = Vec::new();
-        let config = Self::read(&mut errors);
+        let config = Self::read(&mut |error, _| errors.push(error));
+        errors.extend(config.dir.clone().and_then(Result::err));
         errors.extend(report::Level::from_env().err());
         errors.into_iter().next().map_or(Ok(config), Err)
     }
 
     /// Sets the cache root, in place of `MEMO_DIR`.
     pub fn dir(mut self, path: impl AsRef<Path>) -> Self {
-        self.dir = Some(path.as_ref().into());
+        self.dir = Some(Ok(path.as_ref().into()));
         self
     }
 
     /// Sets the cap on the root's size, in place of `MEMO_MAX_SIZE`.
     pub fn max_size(mut self, bytes: u64) -> Self {
         self.cap = Some(Cap::Bytes(bytes));
+        self.cap_source = CapSource::Code;
         self
     }
 
@@ -81,12 +93,17 @@ impl Config {
     ///
     /// # Errors
     /// If a persistent cache has been used or a `Config` installed already, if the root is an
-    /// empty path, or if the cap is zero.
+    /// empty path, a URL, or has quotes or an unexpanded variable in it, or if the cap is under
+    /// 16 KiB, which holds no entry.
     pub fn install(mut self) -> Result<(), Error> {
-        if self.cap == Some(Cap::Bytes(0)) {
-            return Err(Error::new("max_size is 0, which would evict everything"));
+        if let (CapSource::Code, Some(Cap::Bytes(refused @ ..parse::SMALLEST_CAP))) =
+            (self.cap_source, self.cap)
+        {
+            return Err(Error::new(format_args!(
+                "max_size is {refused} bytes, which holds no entry and would evict everything; for 500 MiB, write `500 << 20`"
+            )));
         }
-        self.dir = self.dir.as_deref().map(parse::root).transpose()?;
+        self.dir = self.dir.map(|dir| parse::root(&dir?)).transpose()?.map(Ok);
         INSTALLED.set(self).map_err(|_| {
             Error::new("memo is already configured: install a Config once, before the first use")
         })
@@ -94,32 +111,57 @@ impl Config {
 
     pub(crate) fn current() -> &'static Self {
         let mut errors = Vec::new();
-        let config = INSTALLED.get_or_init(|| Self::read(&mut errors));
+        let config = INSTALLED
+            .get_or_init(|| Self::read(&mut |error, outcome| errors.push((error, outcome))));
         // Outside the initializer, because a tracing subscriber may itself use memo.
-        errors.iter().for_each(report::warn_of_setting);
+        errors.iter().for_each(|(error, outcome)| report::warn_of_setting(error, outcome));
         config
     }
 
     /// The configured root, else the default one.
     pub(crate) fn root(&self) -> Result<PathBuf, Error> {
-        self.dir.clone().map_or_else(default_root, Ok)
+        self.dir.clone().unwrap_or_else(default_root)
     }
 
-    fn read(errors: &mut Vec<Error>) -> Self {
-        fn kept<T>(read: Result<Option<T>, Error>, errors: &mut Vec<Error>) -> Option<T> {
-            read.map_err(|error| errors.push(error)).ok().flatten()
-        }
-        use parse::variable;
+    /// The cap that a root should record for later processes.
+    pub(crate) fn cap_to_record(&self) -> Option<Cap> {
+        self.cap.filter(|_| self.cap_source != CapSource::RefusedVariable)
+    }
+
+    /// Reads the variables, and passes each error to `refuse`, with what happens instead. An error
+    /// in `MEMO_DIR` is kept, and is reported by each cache that needs the root.
+    fn read(refuse: &mut dyn FnMut(Error, &'static str)) -> Self {
+        use parse::{cased_variable, variable};
+        // A default might evict what the refused value was meant to keep.
+        let (cap, cap_source) = match variable("MEMO_MAX_SIZE", parse::cap) {
+            Ok(cap) => (cap, CapSource::Variable),
+            Err(error) => {
+                refuse(error, "nothing is evicted by size, whatever the default or recorded cap");
+                (Some(Cap::Unlimited), CapSource::RefusedVariable)
+            }
+        };
+        let retention =
+            cased_variable("MEMO_RETENTION", parse::retention).unwrap_or_else(|error| {
+                refuse(error, "nothing is evicted by age, not even by the default for builds");
+                Some(Duration::MAX)
+            });
+        let mut use_default = |error| refuse(error, "using the default");
+        let mut percent = |name| {
+            variable(name, parse::percent).map_err(&mut use_default).ok().flatten().unwrap_or(0.0)
+        };
         Self {
-            dir: kept(parse::root_variable("MEMO_DIR"), errors),
-            mode: kept(variable("MEMO_MODE", parse::mode), errors).unwrap_or_default(),
-            cap: kept(variable("MEMO_MAX_SIZE", parse::cap), errors),
-            retention: kept(variable("MEMO_RETENTION", parse::retention), errors),
-            skip_percent: kept(variable("MEMO_SKIP_PERCENT", parse::percent), errors)
-                .unwrap_or(0.0),
-            verify_percent: kept(variable("MEMO_VERIFY_PERCENT", parse::percent), errors)
-                .unwrap_or(0.0),
-            remote: kept(remote::Address::from_env(), errors),
+            dir: parse::root_variable("MEMO_DIR").transpose(),
+            cap,
+            cap_source,
+            retention,
+            skip_percent: percent("MEMO_SKIP_PERCENT"),
+            verify_percent: percent("MEMO_VERIFY_PERCENT"),
+            mode: variable("MEMO_MODE", parse::mode)
+                .map_err(&mut use_default)
+                .ok()
+                .flatten()
+                .unwrap_or_default(),
+            remote: remote::Address::from_env().map_err(&mut use_default).ok().flatten(),
             began: Time::now(),
         }
     }

@@ -28,7 +28,8 @@ impl ByteStore {
     /// Opens or creates the store in `path`, with the cap that it last had, else 32 GiB.
     ///
     /// # Errors
-    /// If the folder cannot be created.
+    /// If the folder cannot be created, or `path` is a URL or has quotes or an unexpanded variable
+    /// in it.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, Error> {
         ByteFolder::open(path.as_ref(), None).map(Arc::new).map(Self)
     }
@@ -37,8 +38,11 @@ impl ByteStore {
     /// enforces it.
     ///
     /// # Errors
-    /// If the folder cannot be created.
+    /// As for `open`, or if `bytes` is zero.
     pub fn with_max_size(path: impl AsRef<Path>, bytes: u64) -> Result<Self, Error> {
+        if bytes == 0 {
+            return Err(Error::new("the cap of a ByteStore is 0 bytes, which holds no value"));
+        }
         ByteFolder::open(path.as_ref(), Some(Cap::Bytes(bytes))).map(Arc::new).map(Self)
     }
 

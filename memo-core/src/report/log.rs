@@ -51,7 +51,7 @@ impl Level {
         let read = Self::from_env();
         let level = read.clone().ok().flatten().unwrap_or(Self::Warn) as u8;
         if let (UNREAD, Err(error)) = (LEVEL.swap(level, Relaxed), read) {
-            warn_of_setting(&error);
+            warn_of_setting(&error, "using the default");
         }
         level
     }
@@ -69,12 +69,12 @@ fn print(line: fmt::Arguments<'_>) {
     }
 }
 
-pub(crate) fn warn_of_setting(error: &Error) {
+pub(crate) fn warn_of_setting(error: &Error, outcome: &str) {
     if !Level::Warn.is_on() {
     } else if subscriber().is_some() {
-        tracing::warn!(target: "memo", "{error}; using the default");
+        tracing::warn!(target: "memo", "{error}; {outcome}");
     } else {
-        print(format_args!("warning: {error}; using the default"));
+        print(format_args!("warning: {error}; {outcome}"));
     }
 }
 

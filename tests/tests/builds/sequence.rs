@@ -69,7 +69,7 @@ fn threads_build_once_and_each_gets_its_own_files() {
 fn skip_percentage_and_cap_apply() {
     let program = Program::new(|| build_and_tell(&argument()));
     let root = Root::new();
-    program.with("a").env("MEMO_MAX_SIZE", "100").run(&root).warned_once(&["cap"]);
+    program.with("a").env("MEMO_MAX_SIZE", "100B").run(&root).warned_once(&["cap"]);
     assert!(root.entries().is_empty());
     let program = program.env("MEMO_MAX_SIZE", "1G");
     assert_eq!(program.with("b").run(&root).stderr, "Built\n");

@@ -18,6 +18,7 @@ mod once;
 mod options;
 mod processes;
 mod reasons;
+mod refused_settings;
 mod remote;
 mod settings;
 mod unordered;

@@ -22,7 +22,7 @@ use super::{
 };
 use crate::{
     Error,
-    config::Cap,
+    config::{Cap, parse},
     platform,
     report::{Report, Warning, human},
     runtime::clock::Time,
@@ -66,7 +66,11 @@ fn mark_used(file: &fs::File) {
 impl ByteFolder {
     pub(crate) fn open(path: &Path, cap: Option<Cap>) -> Result<Self, Error> {
         let unusable = |cause: io::Error| Error::io("open a ByteStore in", path, &cause);
-        let folder = std::path::absolute(path).map_err(unusable)?.join(FOLDER);
+        // A store that exists stays where it is, even under a name that would now be refused.
+        let folder = match std::path::absolute(path.join(FOLDER)) {
+            Ok(existing) if existing.is_dir() && !path.as_os_str().is_empty() => existing,
+            _ => parse::root(path)?.join(FOLDER),
+        };
         let state = folder.join(layout::STATE);
         if !folder.is_dir() {
             fs::create_dir_all(&state).map_err(unusable)?;

@@ -101,7 +101,7 @@ impl Root {
     }
 
     pub(super) fn record_cap(&self, report: &Report) {
-        if let Some(cap) = Config::current().cap {
+        if let Some(cap) = Config::current().cap_to_record() {
             let _ = self.prepare(report).and_then(|()| record_cap(&self.state, cap));
         }
     }
