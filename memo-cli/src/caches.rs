@@ -6,7 +6,7 @@ use memo::__private::admin::{Cache, Store};
 use crate::output;
 
 /// How many names an error offers when none is close.
-const OFFERED: usize = 8;
+const MAX_SUGGESTIONS: usize = 8;
 
 pub fn named(store: &Store, name: &str) -> Result<Cache> {
     store.cache(name)?.ok_or_else(|| {
@@ -15,7 +15,8 @@ pub fn named(store: &Store, name: &str) -> Result<Cache> {
     })
 }
 
-/// Every cache if there is no name. One unknown name fails them all, before anything is done.
+/// The caches with these names, or all caches if `names` is empty. An unknown name is an error,
+/// before any cache is touched.
 pub fn named_or_all(store: &Store, names: &[String]) -> Result<Vec<Cache>> {
     if names.is_empty() {
         output::warnings(&store.left_out());
@@ -33,8 +34,11 @@ pub fn advice(name: &str, mut known: Vec<String>) -> String {
     match known.first() {
         None => "it has no caches at all (MEMO_DIR or --root chooses another root)".into(),
         Some(nearest) if likeness(nearest) > 0.7 => format!("did you mean `{nearest}`?"),
-        Some(_) if known.len() > OFFERED => {
-            format!("the nearest are {}, and `memo ls` lists all", known[..OFFERED].join(", "))
+        Some(_) if known.len() > MAX_SUGGESTIONS => {
+            format!(
+                "the nearest are {}, and `memo ls` lists all",
+                known[..MAX_SUGGESTIONS].join(", ")
+            )
         }
         Some(_) => format!("it has {}", known.join(", ")),
     }

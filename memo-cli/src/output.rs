@@ -16,24 +16,26 @@ pub const STRONG: Style = Style::new().bold();
 pub const FAINT: Style = Style::new().dimmed();
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
-const DOUBTFUL: Style = AnsiColor::Yellow.on_default().bold();
+const WARNING: Style = AnsiColor::Yellow.on_default().bold();
 
-/// As for a usage error. 1 is an answer, as with `grep`: `verify` found damage.
+/// The exit status for an error, which is also that of a usage error. As with `grep`, status 1 is
+/// an answer: `verify` found damage.
 const FAILED: u8 = 2;
-/// One cause, such as a folder of another user's, can fail for every entry.
-const MOST_MESSAGES: usize = 10;
+/// Limits the messages, because one cause, such as a folder that another user owns, can fail for
+/// every entry.
+const MAX_MESSAGES: usize = 10;
 
 /// Makes text from a cache, a file name or the command line safe for a terminal.
 pub fn safe(text: impl Display) -> String {
     printable(&text.to_string()).into_owned()
 }
 
-/// None unless stdout is a terminal.
+/// The width of the terminal, if stdout is one.
 pub fn terminal_width() -> Option<usize> {
     terminal_size::terminal_size_of(io::stdout()).map(|(width, _)| width.0.into())
 }
 
-/// Writes lines whose foreign parts have been made [`safe`].
+/// Writes lines to stdout. The caller must have passed any text from outside through [`safe`].
 pub fn lines(lines: impl IntoIterator<Item = String>) -> Result<()> {
     let text: String = lines.into_iter().map(|line| line + "\n").collect();
     let mut styled = anstream::AutoStream::new(Vec::new(), anstream::stdout().current_choice());
@@ -41,7 +43,8 @@ pub fn lines(lines: impl IntoIterator<Item = String>) -> Result<()> {
     bytes(&styled.into_inner())
 }
 
-/// JSON must escape only some of what a terminal acts on; this escapes the rest too.
+/// Writes a report as JSON. It also escapes the control characters that JSON allows but that a
+/// terminal would act on.
 pub fn json(report: &impl Serialize) -> Result<()> {
     let mut text = String::new();
     for c in serde_json::to_string_pretty(report)?.chars().chain(['\n']) {
@@ -54,7 +57,8 @@ pub fn json(report: &impl Serialize) -> Result<()> {
     bytes(text.as_bytes())
 }
 
-/// A reader that has seen enough, like `head`, is no error, and changes no exit status.
+/// Writes to stdout. A closed pipe, as `head` leaves it, is not an error and does not change the
+/// exit status.
 pub fn bytes(bytes: &[u8]) -> Result<()> {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
@@ -64,19 +68,19 @@ pub fn bytes(bytes: &[u8]) -> Result<()> {
 }
 
 pub fn warnings(messages: &[String]) {
-    tell(DOUBTFUL, "warning", messages);
+    print_messages(WARNING, "warning", messages);
 }
 
-/// Returns the exit status that these errors, or their absence, call for.
+/// Prints the errors, and returns a failing exit status if there are any.
 pub fn errors(messages: &[String]) -> ExitCode {
-    tell(BAD, "error", messages);
+    print_messages(BAD, "error", messages);
     if messages.is_empty() { ExitCode::SUCCESS } else { ExitCode::from(FAILED) }
 }
 
-fn tell(style: Style, kind: &str, messages: &[String]) {
-    let more = messages.len().saturating_sub(MOST_MESSAGES);
+fn print_messages(style: Style, kind: &str, messages: &[String]) {
+    let more = messages.len().saturating_sub(MAX_MESSAGES);
     let more = (more > 0).then(|| format!("and {more} more, which --json lists"));
-    for message in messages.iter().take(MOST_MESSAGES).chain(&more) {
+    for message in messages.iter().take(MAX_MESSAGES).chain(&more) {
         let _ = writeln!(anstream::stderr(), "memo: {style}{kind}:{style:#} {}", safe(message));
     }
 }

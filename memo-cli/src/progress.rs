@@ -1,4 +1,5 @@
-//! Shows long work on a terminal. Short work, and a stderr that is no terminal, get nothing.
+//! Shows a progress bar for long work. Nothing is shown for short work, or if stderr is not a
+//! terminal.
 
 use std::{
     cell::Cell,
@@ -9,14 +10,14 @@ use std::{
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
 use memo::__private::admin::Progress;
 
-const PATIENCE: Duration = Duration::from_millis(300);
+const DELAY: Duration = Duration::from_millis(300);
 
 /// A count until the total is known, and a bar from then on. Dropping it erases it.
 pub struct Bar {
     bar: ProgressBar,
-    /// What follows the bar.
+    /// The template for the counts that are shown after the bar.
     counts: &'static str,
-    /// When it will appear, if it is still to.
+    /// When the bar will appear. None once it has, or if it never will.
     due: Cell<Option<Instant>>,
 }
 
@@ -34,7 +35,7 @@ impl Bar {
             .with_message(activity)
             .with_style(style("{spinner} {msg}: {human_pos} files"))
             .with_finish(ProgressFinish::AndClear);
-        let due = std::io::stderr().is_terminal().then(|| Instant::now() + PATIENCE);
+        let due = std::io::stderr().is_terminal().then(|| Instant::now() + DELAY);
         Self { bar, counts, due: due.into() }
     }
 }

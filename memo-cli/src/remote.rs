@@ -14,7 +14,8 @@ use crate::{
     words,
 };
 
-/// Every cache if there is no name. One unknown name fails them all, before anything is done.
+/// The remote's caches with these names, or all of them if `names` is empty. An unknown name is an
+/// error, before any cache is touched.
 pub fn named_or_all(remote: &Remote, names: &[String]) -> Result<Vec<RemoteCache>> {
     if names.is_empty() {
         return Ok(remote.caches(None)?);

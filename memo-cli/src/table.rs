@@ -10,7 +10,7 @@ pub enum Align {
     Right,
 }
 
-/// Its cells may hold any text: they are made safe here.
+/// A table with `N` columns. Cells may hold any text, since they are escaped here.
 pub struct Table<const N: usize> {
     aligns: [Align; N],
     rows: Vec<(Style, [String; N])>,

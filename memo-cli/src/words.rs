@@ -8,7 +8,7 @@ use memo::__private::admin::{Holdings, Identity, Moment, duration};
 /// Stands for the function of a namespace whose description is missing or damaged.
 pub const UNKNOWN: &str = "(no description)";
 
-/// "1 entry", "1,200 entries".
+/// A count with its noun, such as "1 entry" or "1,200 entries".
 pub fn counted(count: u64, one: &str, many: &str) -> String {
     format!("{} {}", HumanCount(count), if count == 1 { one } else { many })
 }
@@ -17,7 +17,7 @@ pub fn entries(count: u64) -> String {
     counted(count, "entry", "entries")
 }
 
-/// In whole seconds at the finest.
+/// The time since `moment`, rounded down to whole seconds.
 pub fn age(moment: Moment) -> String {
     duration(Duration::from_secs(moment.age().as_secs()))
 }
@@ -30,13 +30,13 @@ pub fn ago(moment: Option<Moment>) -> String {
     }
 }
 
-/// With a `~` if it is an estimate.
+/// The compute time that the entries hold, with a `~` if it is an estimate.
 pub fn compute_time(held: &Holdings) -> String {
     let mark = if held.compute_is_estimate { "~" } else { "" };
     format!("{mark}{}", duration(held.compute_seconds.duration()))
 }
 
-/// "app::embed<f32>, version 2, namespace "small" (0123456789abcdef)".
+/// Describes a namespace, as in `app::embed<f32>, version 2, namespace "small" (0123456789abcdef)`.
 pub fn namespace(identity: &Identity) -> String {
     let mut text = identity.function.as_deref().unwrap_or(UNKNOWN).to_owned();
     if !identity.types.is_empty() {
@@ -48,10 +48,10 @@ pub fn namespace(identity: &Identity) -> String {
     format!("{text} ({})", identity.id)
 }
 
-/// At most `most` characters of `text`.
-pub fn clipped(text: &str, most: usize) -> String {
-    if text.chars().nth(most).is_none() {
+/// At most `max_chars` characters of `text`.
+pub fn clipped(text: &str, max_chars: usize) -> String {
+    if text.chars().nth(max_chars).is_none() {
         return text.into();
     }
-    text.chars().take(most.saturating_sub(1)).chain(['…']).collect()
+    text.chars().take(max_chars.saturating_sub(1)).chain(['…']).collect()
 }

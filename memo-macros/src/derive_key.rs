@@ -10,7 +10,7 @@ use syn::{
 use crate::syntax;
 
 /// How a field counts.
-enum Count {
+enum FieldRule {
     Whole,
     Skip,
     File,
@@ -157,19 +157,19 @@ impl Derive {
     fn part(&mut self, field: &Field, value: &TokenStream) -> Result<Option<TokenStream>> {
         let (runtime, span) = (&self.runtime, syntax::at(&field.ty));
         let whole = syntax::key_part(runtime, value, None, span);
-        Ok(Some(match count(field)? {
-            Count::Skip => return Ok(None),
-            Count::With(function) => syntax::key_part(
+        Ok(Some(match rule(field)? {
+            FieldRule::Skip => return Ok(None),
+            FieldRule::With(function) => syntax::key_part(
                 runtime,
                 &quote!(&(#function)(#value)),
                 None,
                 syntax::at(&function),
             ),
-            Count::Whole => {
+            FieldRule::Whole => {
                 self.counted.push(field.ty.clone());
                 whole
             }
-            Count::File => {
+            FieldRule::File => {
                 self.counted.push(field.ty.clone());
                 let paths = syntax::paths(runtime, value, span);
                 quote!(#runtime::__private::WithFiles(#paths.given().unwrap_or_default(), #whole))
@@ -178,31 +178,31 @@ impl Derive {
     }
 }
 
-fn count(field: &Field) -> Result<Count> {
-    let mut count = Count::Whole;
+fn rule(field: &Field) -> Result<FieldRule> {
+    let mut rule = FieldRule::Whole;
     for_each_option(&field.attrs, |name, meta| {
         let has_value = meta.input.peek(syn::Token![=]);
         let chosen = match name.to_string().as_str() {
             "skip" | "file" if has_value => {
                 return Err(meta.error(format!("write this option as `#[memo({name})]`")));
             }
-            "skip" => Count::Skip,
-            "file" => Count::File,
+            "skip" => FieldRule::Skip,
+            "file" => FieldRule::File,
             "with" => match has_value.then(|| meta.value()?.parse()).transpose()? {
                 None | Some(Expr::Lit(_)) => {
                     return Err(meta
                         .error("write this option as `#[memo(with = function)]`, without quotes"));
                 }
-                Some(function) => Count::With(function),
+                Some(function) => FieldRule::With(function),
             },
             _ => return Err(syntax::unknown("option", name, &["skip", "file", "with"])),
         };
-        match std::mem::replace(&mut count, chosen) {
-            Count::Whole => Ok(()),
+        match std::mem::replace(&mut rule, chosen) {
+            FieldRule::Whole => Ok(()),
             _ => Err(meta.error("a field takes only one of `skip`, `file` and `with`; remove one")),
         }
     })?;
-    Ok(count)
+    Ok(rule)
 }
 
 fn for_each_option(

@@ -1,4 +1,4 @@
-//! What both macros need to read their input and to point back at it.
+//! Helpers that both macros use to read their input and to report errors in it.
 
 use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, quote, quote_spanned};
@@ -23,7 +23,7 @@ pub(crate) fn mentions(node: &impl ToTokens, is_wanted: &impl Fn(&syn::Ident) ->
     })
 }
 
-/// "unknown `what` `name`", with the nearest of `known` or else all of them.
+/// The error "unknown `what` `name`". It suggests the nearest of `known`, or else lists them all.
 pub(crate) fn unknown(what: &str, name: &syn::Ident, known: &[&str]) -> syn::Error {
     let given = name.to_string();
     let distance =

@@ -23,7 +23,7 @@ impl Dir {
         if context.json || safe(&text) != text {
             context.report(&json!({ "root": text }), || vec![safe(&text)])?;
         } else {
-            // A script needs the very bytes, Unicode or not.
+            // Scripts need the path's exact bytes, even if they are not Unicode.
             output::bytes(&[root.as_os_str().as_encoded_bytes(), b"\n"].concat())?;
         }
         Ok(ExitCode::SUCCESS)

@@ -105,7 +105,8 @@ fn notes(listing: &Listing) -> impl Iterator<Item = String> {
     superseded.into_iter().chain(estimate)
 }
 
-/// `part` of `whole`, in eighths of a character. No part is so small that it does not show.
+/// Draws `part` as a share of `whole`, in eighths of a character. Even the smallest part is
+/// visible.
 fn bar(part: u64, whole: u64) -> String {
     let eighths = (part as f64 / whole.max(1) as f64 * (8 * BAR) as f64).round() as usize;
     let eighths = eighths.clamp(1, 8 * BAR);

@@ -18,10 +18,10 @@ use crate::{
     words,
 };
 
-/// How many entries a terminal gets unless it asks.
-const SCREENFUL: usize = 20;
-/// About what the columns before the key take.
-const BEFORE_KEY: usize = 32;
+/// How many entries are shown at a terminal without `--limit`.
+const DEFAULT_LIMIT: usize = 20;
+/// The approximate width of the columns before the key.
+const WIDTH_BEFORE_KEY: usize = 32;
 
 /// Show a cache's entries: key, age, size, compute time and path
 ///
@@ -53,10 +53,11 @@ impl Show {
         let selection = Selection {
             key: self.key.as_deref().unwrap_or_default(),
             function: self.function.as_deref().unwrap_or_default(),
-            limit: self.limit.or(width.map(|_| SCREENFUL)).unwrap_or(usize::MAX),
+            limit: self.limit.or(width.map(|_| DEFAULT_LIMIT)).unwrap_or(usize::MAX),
         };
         let found = cache.entries(&selection, &Bar::of_files("Reading"));
-        let key_width = width.map_or(usize::MAX, |width| width.saturating_sub(BEFORE_KEY).max(40));
+        let key_width =
+            width.map_or(usize::MAX, |width| width.saturating_sub(WIDTH_BEFORE_KEY).max(40));
         context.report(&found, || text(&found, key_width))?;
         output::warnings(&found.warnings);
         Ok(ExitCode::SUCCESS)

@@ -15,7 +15,7 @@ use crate::{
 };
 
 /// How many changed items are named. A new dependency can bring hundreds.
-const MOST_ITEMS: usize = 30;
+const MAX_ITEMS: usize = 30;
 
 /// Explain why a function started afresh, and how to keep its old entries
 ///
@@ -66,13 +66,16 @@ fn paragraph(comparison: &Comparison) -> Vec<String> {
     };
     lines.extend([side("before", previous), String::new()]);
     let values = changes.identity.iter().chain(&changes.parameters).map(value);
-    let mut told: Vec<_> = values.chain(changes.items.iter().take(MOST_ITEMS).map(item)).collect();
-    match changes.items.len().saturating_sub(MOST_ITEMS) {
-        0 if told.is_empty() => told.push("the descriptions do not say what differs".into()),
+    let mut described: Vec<_> =
+        values.chain(changes.items.iter().take(MAX_ITEMS).map(item)).collect();
+    match changes.items.len().saturating_sub(MAX_ITEMS) {
+        0 if described.is_empty() => {
+            described.push("the descriptions do not say what differs".into())
+        }
         0 => {}
-        more => told.push(format!("and {more} more, which --json lists")),
+        more => described.push(format!("and {more} more, which --json lists")),
     }
-    lines.extend(told.iter().map(|change| format!("  {}", safe(change))));
+    lines.extend(described.iter().map(|change| format!("  {}", safe(change))));
     if let Some(options) = &comparison.adopt {
         lines.push(String::new());
         lines.extend(advice(comparison).iter().map(|line| format!("  {line}")));
@@ -105,7 +108,8 @@ fn item(change: &Change) -> String {
     }
 }
 
-/// Adopting another function's entries would return wrong results, so a guess is called one.
+/// Advice on keeping the old entries. Adopting another function's entries would return wrong
+/// results, so the advice says when the predecessor is only a guess.
 fn advice(comparison: &Comparison) -> Vec<&'static str> {
     let mut lines = Vec::new();
     let changes = &comparison.changes;

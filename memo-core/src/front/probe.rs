@@ -64,11 +64,11 @@ impl<'a, T: Serialize + ?Sized, F> AsSerialize<'a, T, F> {
 }
 
 impl<T: ?Sized, F> AsFallback<'_, T, F> {
-    pub fn part(&self) -> Fallen<'_, F>
+    pub fn part(&self) -> FallbackPart<'_, F>
     where
         F: StandsFor<T>,
     {
-        Fallen(&self.1)
+        FallbackPart(&self.1)
     }
 }
 
@@ -87,9 +87,9 @@ impl Serialize for Nothing {
     }
 }
 
-pub struct Fallen<'a, F>(&'a F);
+pub struct FallbackPart<'a, F>(&'a F);
 
-impl<F: Serialize> Serialize for Fallen<'_, F> {
+impl<F: Serialize> Serialize for FallbackPart<'_, F> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         self.0.serialize(serializer)
     }

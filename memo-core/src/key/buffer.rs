@@ -2,15 +2,16 @@
 
 use crate::cold_box::ColdBox;
 
-/// The bytes of a small key.
+/// The most bytes that a key can have without allocating.
 pub(super) const INLINE: usize = 256;
 
 #[derive(Clone)]
 pub(super) struct Buffer {
     /// Above `INLINE` once the bytes live in `spilled`.
     len: usize,
-    /// Zero beyond `len`. Only whole words are stored, since the processor can hand those straight
-    /// to the hash's loads; the extra two let a store overrun the end.
+    /// The inline bytes, which are zero beyond `len`. They are written only as whole words, so that
+    /// the processor can forward each store to the hash's loads. The two extra words let a store
+    /// run past the end.
     words: [u64; INLINE / 8 + 2],
     spilled: ColdBox<Vec<u8>>,
 }

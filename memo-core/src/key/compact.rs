@@ -22,8 +22,8 @@ pub(super) mod tag {
     pub(crate) const TEXT: u8 = 12;
     pub(crate) const BYTES: u8 = 13;
     pub(crate) const SOME: u8 = 14;
-    /// These three run to an `END`. A list and a map are in their final order; an object's
-    /// fields are sorted only when text is needed.
+    /// Each of these three is closed by an `END`. A list and a map are in their final order; an
+    /// object's fields are sorted only when the text is rendered.
     pub(crate) const LIST: u8 = 15;
     pub(crate) const MAP: u8 = 16;
     pub(crate) const OBJECT: u8 = 17;
@@ -112,7 +112,8 @@ pub(super) fn tokens(mut input: &[u8]) -> impl Iterator<Item = &[u8]> {
     })
 }
 
-/// Takes one whole value off the front, or else the `End` of the enclosing one.
+/// Takes one whole value off the front. If the enclosing value ends first, takes its `End` and
+/// returns none.
 pub(super) fn value<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
     let start = unpadded(input);
     let mut depth = 0_usize;
@@ -153,7 +154,8 @@ pub(crate) fn object<'a>(fields: impl IntoIterator<Item = (&'a str, &'a [u8])>) 
     bytes
 }
 
-/// Items of `width` values each, in the order of their first, unless they are in it already.
+/// Sorts items that consist of `width` values each, by their first value. Returns none if they are
+/// sorted already.
 pub(super) fn sorted(bytes: &[u8], width: usize) -> Option<Vec<u8>> {
     let items = || {
         let mut rest = bytes;
@@ -176,7 +178,7 @@ pub(super) fn sorted(bytes: &[u8], width: usize) -> Option<Vec<u8>> {
 /// item. It is total, and only identical values are equal.
 fn compare(mut left: &[u8], mut right: &[u8]) -> Ordering {
     while !(left.is_empty() && right.is_empty()) {
-        let (a, b) = (place(token(&mut left)), place(token(&mut right)));
+        let (a, b) = (sort_key(token(&mut left)), sort_key(token(&mut right)));
         let order = a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)).then(a.2.cmp(&b.2));
         if order.is_ne() {
             return order;
@@ -185,9 +187,9 @@ fn compare(mut left: &[u8], mut right: &[u8]) -> Ordering {
     Ordering::Equal
 }
 
-/// A token's kind, its rough value as a number, and what breaks a tie.
-fn place(token: Token<'_>) -> (u8, f64, (u8, u128, &[u8])) {
-    let number = |rough, kind, exact| (2, rough, (kind, exact, &[][..]));
+/// The sort key of a token: its kind, its approximate numeric value, and a tie-breaker.
+fn sort_key(token: Token<'_>) -> (u8, f64, (u8, u128, &[u8])) {
+    let number = |approximate, kind, exact| (2, approximate, (kind, exact, &[][..]));
     let other = |kind, bytes| (kind, 0.0, (0, 0, bytes));
     match token {
         Token::End => other(0, &[][..]),
@@ -195,7 +197,7 @@ fn place(token: Token<'_>) -> (u8, f64, (u8, u128, &[u8])) {
         Token::Bool(truth) => number(f64::from(u8::from(truth)), 0, 0),
         Token::Unsigned(n) => number(n as f64, 1, n),
         Token::Negative(n) => number(n as f64, 1, n.cast_unsigned()),
-        // Widening need not keep the sign of a NaN, which decides its place.
+        // Converting to `f64` may change the sign of a NaN, which would change where it sorts.
         Token::F32(x) => number(if x.is_nan() { f64::NAN } else { x.into() }, 2, 0),
         Token::F64(x) => number(x, 3, 0),
         Token::Text(bytes) => other(3, bytes),

@@ -25,7 +25,7 @@ pub(crate) use writer::{Compact, Writer};
 
 /// The name under which the digests of input files join a key. No argument can have it.
 pub(crate) const FILES: &str = "$files";
-/// Likewise for the digests of environment variables.
+/// The name under which the digests of environment variables join a key.
 pub(crate) const ENV: &str = "$env";
 
 /// The canonical JSON text of `value`: what Python's `json.dumps(value, sort_keys=True)` writes.

@@ -23,18 +23,19 @@ pub(super) const WITH_FILES: &str = "$memo::WithFiles";
 pub(super) trait Sink {
     type Error: ser::Error;
 
-    /// Appends the low `len` bytes of `first`, whose other bytes are zero, and then `rest`. If there
-    /// is a rest, `len` is eight.
-    fn token(&mut self, first: u64, len: usize, rest: &[u8]) -> Written<Self>;
+    /// Appends the low `len` bytes of `first`, whose other bytes are zero, and then `rest`. If
+    /// `rest` is not empty, `len` is eight.
+    fn token(&mut self, first: u64, len: usize, rest: &[u8]) -> WriteResult<Self>;
 
     /// Appends a token of `bytes` with their length.
-    fn counted(&mut self, tag: u8, bytes: &[u8]) -> Written<Self>;
+    fn counted(&mut self, tag: u8, bytes: &[u8]) -> WriteResult<Self>;
 
-    /// The writer, for what goes back over earlier tokens. No other sink can.
+    /// The `Writer`, for operations that rewrite earlier tokens, such as sorting. Any other sink
+    /// returns an error.
     fn writer(&mut self) -> Result<&mut Writer, Self::Error>;
 }
 
-type Written<S> = Result<(), <S as Sink>::Error>;
+type WriteResult<S> = Result<(), <S as Sink>::Error>;
 
 /// Whether `S` writes keys, for types that have a shorter spelling there.
 pub(crate) fn is_for_keys<S>() -> bool {
@@ -57,25 +58,25 @@ struct Nesting {
 
 impl<'a, S: Sink> Encoder<'a, S> {
     #[inline(always)]
-    pub(super) fn encode<T: Serialize + ?Sized>(sink: &'a mut S, value: &T) -> Written<S> {
+    pub(super) fn encode<T: Serialize + ?Sized>(sink: &'a mut S, value: &T) -> WriteResult<S> {
         value.serialize(Self { sink, nesting: Nesting::default(), value_type: type_name::<T> })
     }
 
     #[inline(always)]
-    fn tagged<const N: usize>(&mut self, tag: u8, bytes: [u8; N]) -> Written<S> {
+    fn tagged<const N: usize>(&mut self, tag: u8, bytes: [u8; N]) -> WriteResult<S> {
         let (mut word, (first, rest)) = ([0; 8], bytes.split_at(N.min(7)));
         word[..first.len()].copy_from_slice(first);
         self.sink.token(u64::from_le_bytes(word) << 8 | u64::from(tag), first.len() + 1, rest)
     }
 
     #[inline(always)]
-    fn inner<T: Serialize + ?Sized>(&mut self, value: &T) -> Written<S> {
+    fn inner<T: Serialize + ?Sized>(&mut self, value: &T) -> WriteResult<S> {
         let (sink, nesting) = (&mut *self.sink, self.nesting);
         value.serialize(Encoder { sink, nesting, value_type: type_name::<T> })
     }
 
     #[inline]
-    fn wrapped(&mut self, value: &(impl Serialize + ?Sized)) -> Written<S> {
+    fn wrapped(&mut self, value: &(impl Serialize + ?Sized)) -> WriteResult<S> {
         if self.nesting.wrappers == MAX_WRAPPERS {
             return Err(too_deep());
         }
@@ -84,7 +85,12 @@ impl<'a, S: Sink> Encoder<'a, S> {
     }
 
     #[inline(always)]
-    fn open(mut self, tag: u8, variant: Option<&str>, sort: Sort) -> Result<Open<'a, S>, S::Error> {
+    fn open(
+        mut self,
+        tag: u8,
+        variant: Option<&str>,
+        sort: Sort,
+    ) -> Result<Compound<'a, S>, S::Error> {
         if self.nesting.depth == MAX_DEPTH {
             return Err(too_deep());
         }
@@ -95,7 +101,7 @@ impl<'a, S: Sink> Encoder<'a, S> {
         }
         self.tagged(tag, [])?;
         let start = if sort == Sort::No { 0 } else { self.sink.writer()?.len() };
-        Ok(Open { encoder: self, start, in_variant: variant.is_some(), sort })
+        Ok(Compound { encoder: self, start, in_variant: variant.is_some(), sort })
     }
 }
 
@@ -107,7 +113,7 @@ fn too_deep<E: ser::Error>() -> E {
 macro_rules! widened {
     ($wide:ident: $($method:ident($type:ty)),*) => {$(
         #[inline(always)]
-        fn $method(self, n: $type) -> Written<S> {
+        fn $method(self, n: $type) -> WriteResult<S> {
             self.$wide(n.into())
         }
     )*};
@@ -116,19 +122,19 @@ macro_rules! widened {
 impl<'a, S: Sink> Serializer for Encoder<'a, S> {
     type Ok = ();
     type Error = S::Error;
-    type SerializeSeq = Open<'a, S>;
-    type SerializeTuple = Open<'a, S>;
-    type SerializeTupleStruct = Open<'a, S>;
-    type SerializeTupleVariant = Open<'a, S>;
-    type SerializeMap = Open<'a, S>;
-    type SerializeStruct = Open<'a, S>;
-    type SerializeStructVariant = Open<'a, S>;
+    type SerializeSeq = Compound<'a, S>;
+    type SerializeTuple = Compound<'a, S>;
+    type SerializeTupleStruct = Compound<'a, S>;
+    type SerializeTupleVariant = Compound<'a, S>;
+    type SerializeMap = Compound<'a, S>;
+    type SerializeStruct = Compound<'a, S>;
+    type SerializeStructVariant = Compound<'a, S>;
 
     widened!(serialize_u64: serialize_u8(u8), serialize_u16(u16), serialize_u32(u32));
     widened!(serialize_i64: serialize_i8(i8), serialize_i16(i16), serialize_i32(i32));
 
     #[inline(always)]
-    fn serialize_u64(mut self, n: u64) -> Written<S> {
+    fn serialize_u64(mut self, n: u64) -> WriteResult<S> {
         if n >> 56 != 0 {
             return self.tagged(tag::U64, n.to_le_bytes());
         }
@@ -137,21 +143,21 @@ impl<'a, S: Sink> Serializer for Encoder<'a, S> {
     }
 
     #[inline(always)]
-    fn serialize_i64(mut self, n: i64) -> Written<S> {
+    fn serialize_i64(mut self, n: i64) -> WriteResult<S> {
         match u64::try_from(n) {
             Ok(n) => self.serialize_u64(n),
             Err(_) => self.tagged(tag::I64, n.to_le_bytes()),
         }
     }
 
-    fn serialize_u128(mut self, n: u128) -> Written<S> {
+    fn serialize_u128(mut self, n: u128) -> WriteResult<S> {
         match u64::try_from(n) {
             Ok(n) => self.serialize_u64(n),
             Err(_) => self.tagged(tag::U128, n.to_le_bytes()),
         }
     }
 
-    fn serialize_i128(mut self, n: i128) -> Written<S> {
+    fn serialize_i128(mut self, n: i128) -> WriteResult<S> {
         match (u128::try_from(n), i64::try_from(n)) {
             (Ok(n), _) => self.serialize_u128(n),
             (_, Ok(n)) => self.serialize_i64(n),
@@ -160,56 +166,61 @@ impl<'a, S: Sink> Serializer for Encoder<'a, S> {
     }
 
     #[inline(always)]
-    fn serialize_bool(mut self, truth: bool) -> Written<S> {
+    fn serialize_bool(mut self, truth: bool) -> WriteResult<S> {
         self.tagged(if truth { tag::TRUE } else { tag::FALSE }, [])
     }
 
     #[inline(always)]
-    fn serialize_f32(mut self, x: f32) -> Written<S> {
+    fn serialize_f32(mut self, x: f32) -> WriteResult<S> {
         self.tagged(tag::F32, if x.is_nan() { f32::NAN } else { x }.to_le_bytes())
     }
 
     #[inline(always)]
-    fn serialize_f64(mut self, x: f64) -> Written<S> {
+    fn serialize_f64(mut self, x: f64) -> WriteResult<S> {
         self.tagged(tag::F64, if x.is_nan() { f64::NAN } else { x }.to_le_bytes())
     }
 
-    fn serialize_char(self, c: char) -> Written<S> {
+    fn serialize_char(self, c: char) -> WriteResult<S> {
         self.serialize_str(c.encode_utf8(&mut [0; 4]))
     }
 
     #[inline(always)]
-    fn serialize_str(self, text: &str) -> Written<S> {
+    fn serialize_str(self, text: &str) -> WriteResult<S> {
         self.sink.counted(tag::TEXT, text.as_bytes())
     }
 
-    fn serialize_bytes(self, bytes: &[u8]) -> Written<S> {
+    fn serialize_bytes(self, bytes: &[u8]) -> WriteResult<S> {
         self.sink.counted(tag::BYTES, bytes)
     }
 
     #[inline]
-    fn serialize_none(self) -> Written<S> {
+    fn serialize_none(self) -> WriteResult<S> {
         self.serialize_unit()
     }
 
     #[inline]
-    fn serialize_some<T: Serialize + ?Sized>(mut self, value: &T) -> Written<S> {
+    fn serialize_some<T: Serialize + ?Sized>(mut self, value: &T) -> WriteResult<S> {
         self.tagged(tag::SOME, [])?;
         self.wrapped(value)
     }
 
     #[inline]
-    fn serialize_unit(mut self) -> Written<S> {
+    fn serialize_unit(mut self) -> WriteResult<S> {
         self.tagged(tag::NULL, [])
     }
 
     #[inline]
-    fn serialize_unit_struct(self, _: &'static str) -> Written<S> {
+    fn serialize_unit_struct(self, _: &'static str) -> WriteResult<S> {
         self.serialize_unit()
     }
 
     #[inline]
-    fn serialize_unit_variant(self, _: &'static str, _: u32, variant: &'static str) -> Written<S> {
+    fn serialize_unit_variant(
+        self,
+        _: &'static str,
+        _: u32,
+        variant: &'static str,
+    ) -> WriteResult<S> {
         self.serialize_str(variant)
     }
 
@@ -218,7 +229,7 @@ impl<'a, S: Sink> Serializer for Encoder<'a, S> {
         mut self,
         name: &'static str,
         value: &T,
-    ) -> Written<S> {
+    ) -> WriteResult<S> {
         if name != RAW_TEXT && name != WITH_FILES {
             return self.wrapped(value);
         }
@@ -239,25 +250,29 @@ impl<'a, S: Sink> Serializer for Encoder<'a, S> {
         _: u32,
         variant: &'static str,
         value: &T,
-    ) -> Written<S> {
+    ) -> WriteResult<S> {
         let mut map = self.open(tag::MAP, None, Sort::No)?;
         map.field(variant, value)?;
         map.close()
     }
 
     #[inline]
-    fn serialize_seq(self, _: Option<usize>) -> Result<Open<'a, S>, S::Error> {
+    fn serialize_seq(self, _: Option<usize>) -> Result<Compound<'a, S>, S::Error> {
         let is_set = ForeignSet::of(self.value_type).is_some_and(ForeignSet::has_random_order);
         self.open(tag::LIST, None, if is_set { Sort::Items } else { Sort::No })
     }
 
     #[inline]
-    fn serialize_tuple(self, _: usize) -> Result<Open<'a, S>, S::Error> {
+    fn serialize_tuple(self, _: usize) -> Result<Compound<'a, S>, S::Error> {
         self.open(tag::LIST, None, Sort::No)
     }
 
     #[inline]
-    fn serialize_tuple_struct(self, _: &'static str, _: usize) -> Result<Open<'a, S>, S::Error> {
+    fn serialize_tuple_struct(
+        self,
+        _: &'static str,
+        _: usize,
+    ) -> Result<Compound<'a, S>, S::Error> {
         self.open(tag::LIST, None, Sort::No)
     }
 
@@ -268,16 +283,16 @@ impl<'a, S: Sink> Serializer for Encoder<'a, S> {
         _: u32,
         variant: &'static str,
         _: usize,
-    ) -> Result<Open<'a, S>, S::Error> {
+    ) -> Result<Compound<'a, S>, S::Error> {
         self.open(tag::LIST, Some(variant), Sort::No)
     }
 
-    fn serialize_map(self, _: Option<usize>) -> Result<Open<'a, S>, S::Error> {
+    fn serialize_map(self, _: Option<usize>) -> Result<Compound<'a, S>, S::Error> {
         self.open(tag::MAP, None, Sort::Pairs)
     }
 
     #[inline(always)]
-    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Open<'a, S>, S::Error> {
+    fn serialize_struct(self, _: &'static str, _: usize) -> Result<Compound<'a, S>, S::Error> {
         self.open(tag::OBJECT, None, Sort::No)
     }
 
@@ -288,12 +303,12 @@ impl<'a, S: Sink> Serializer for Encoder<'a, S> {
         _: u32,
         variant: &'static str,
         _: usize,
-    ) -> Result<Open<'a, S>, S::Error> {
+    ) -> Result<Compound<'a, S>, S::Error> {
         self.open(tag::OBJECT, Some(variant), Sort::No)
     }
 
     #[inline]
-    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Written<S> {
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> WriteResult<S> {
         let is_set = collection::is_standard_set::<I>()
             || ForeignSet::collected::<I>(self.value_type)
                 .is_some_and(ForeignSet::has_random_order);
@@ -305,7 +320,7 @@ impl<'a, S: Sink> Serializer for Encoder<'a, S> {
     fn collect_map<K: Serialize, V: Serialize, I: IntoIterator<Item = (K, V)>>(
         self,
         pairs: I,
-    ) -> Written<S> {
+    ) -> WriteResult<S> {
         let sort = if collection::is_ordered_map::<I>() { Sort::No } else { Sort::Pairs };
         let mut map = self.open(tag::MAP, None, sort)?;
         pairs
@@ -315,7 +330,7 @@ impl<'a, S: Sink> Serializer for Encoder<'a, S> {
     }
 }
 
-/// How many values make one item of those that are sorted.
+/// Whether to sort a collection. The discriminant is the number of values in each sorted item.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Sort {
     No = 0,
@@ -324,27 +339,27 @@ enum Sort {
 }
 
 /// A list, map or object that is being written.
-pub(super) struct Open<'a, S> {
+pub(super) struct Compound<'a, S> {
     encoder: Encoder<'a, S>,
     start: usize,
     in_variant: bool,
     sort: Sort,
 }
 
-impl<S: Sink> Open<'_, S> {
+impl<S: Sink> Compound<'_, S> {
     #[inline(always)]
-    fn item(&mut self, value: &(impl Serialize + ?Sized)) -> Written<S> {
+    fn item(&mut self, value: &(impl Serialize + ?Sized)) -> WriteResult<S> {
         self.encoder.inner(value)
     }
 
     #[inline(always)]
-    fn field(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> Written<S> {
+    fn field(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> WriteResult<S> {
         self.encoder.sink.counted(tag::TEXT, name.as_bytes())?;
         self.item(value)
     }
 
     #[inline(always)]
-    fn close(mut self) -> Written<S> {
+    fn close(mut self) -> WriteResult<S> {
         if self.sort != Sort::No {
             self.encoder.sink.writer()?.sort(self.start, self.sort as usize);
         }
@@ -355,26 +370,26 @@ impl<S: Sink> Open<'_, S> {
     }
 }
 
-macro_rules! open_as {
+macro_rules! impl_compound {
     ($($trait:ident { $($method:ident($($name:ident)?) = $call:ident),+ })*) => {$(
-        impl<S: Sink> ser::$trait for Open<'_, S> {
+        impl<S: Sink> ser::$trait for Compound<'_, S> {
             type Ok = ();
             type Error = S::Error;
 
             $(#[inline(always)]
-            fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Written<S> {
+            fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> WriteResult<S> {
                 self.$call($($name,)? value)
             })+
 
             #[inline(always)]
-            fn end(self) -> Written<S> {
+            fn end(self) -> WriteResult<S> {
                 self.close()
             }
         }
     )*};
 }
 
-open_as! {
+impl_compound! {
     SerializeSeq { serialize_element() = item }
     SerializeTuple { serialize_element() = item }
     SerializeTupleStruct { serialize_field() = item }

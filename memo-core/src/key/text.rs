@@ -11,10 +11,10 @@ use super::{
 };
 
 /// How much of a key's text an entry holds.
-const KEPT: usize = 4096;
+const MAX_STORED_TEXT: usize = 4096;
 const FLUSH_AT: usize = 16 * 1024;
 
-/// A key as the disk knows it.
+/// A key in the form in which it is stored.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct KeyText {
     /// The SHA-1 of the whole text, in hex. It names the entry and never decides a hit.
@@ -29,8 +29,9 @@ impl KeyText {
         Self::hashed(|text| text.value(&mut value))
     }
 
-    /// The key of a call: an object of compact `values` under `names`, or without names the one
-    /// value itself. A value beyond those holds the digests of the input files.
+    /// The key of a call: an object of the compact `values` under `names`, or the single value
+    /// itself if there are no names. One extra value, if present, holds the digests of the input
+    /// files.
     pub(crate) fn of_call(names: Option<&[&str]>, values: &[u8]) -> Self {
         let values: Vec<_> = compact::values(values).collect();
         if let (None, [bare]) = (names, &values[..]) {
@@ -40,17 +41,17 @@ impl KeyText {
         Self::hashed(|text| text.fields(names.map(|name| name.as_bytes()).zip(values).collect()))
     }
 
-    fn hashed(write: impl FnOnce(&mut Text<'_>)) -> Self {
-        let mut sink = Hashed::default();
-        let mut text = Text { out: Vec::with_capacity(128), sink: Some(&mut sink) };
+    fn hashed(write: impl FnOnce(&mut JsonWriter<'_>)) -> Self {
+        let mut sink = TextHasher::default();
+        let mut text = JsonWriter { out: Vec::with_capacity(128), sink: Some(&mut sink) };
         write(&mut text);
         let rest = text.out;
         sink.finish(rest)
     }
 
-    /// The name that goes with a stored text, unless that is only the start of its key.
+    /// The entry name for a stored key text. None if the text was truncated.
     pub(crate) fn name_of(text: &str) -> Option<String> {
-        (text.len() <= KEPT).then(|| hex(&Sha1::digest(text)))
+        (text.len() <= MAX_STORED_TEXT).then(|| hex(&Sha1::digest(text)))
     }
 
     pub(crate) fn signature(&self) -> String {
@@ -60,7 +61,7 @@ impl KeyText {
 
 /// The whole text of one compact value.
 pub(crate) fn whole(mut value: &[u8]) -> String {
-    let mut text = Text { out: Vec::new(), sink: None };
+    let mut text = JsonWriter { out: Vec::new(), sink: None };
     text.value(&mut value);
     ascii(text.out)
 }
@@ -75,22 +76,22 @@ pub(crate) fn hex(bytes: &[u8]) -> String {
 }
 
 #[derive(Default)]
-struct Hashed {
+struct TextHasher {
     name: Sha1,
     /// The start and the digest of a text that is too long to keep.
     long: Option<Box<(Vec<u8>, blake3::Hasher)>>,
 }
 
-impl Hashed {
-    /// The first piece must be longer than `KEPT`.
+impl TextHasher {
+    /// The first piece must be longer than `MAX_STORED_TEXT`.
     fn feed(&mut self, piece: &[u8]) {
         self.name.update(piece);
-        let start = || Box::new((piece[..KEPT].to_vec(), blake3::Hasher::new()));
+        let start = || Box::new((piece[..MAX_STORED_TEXT].to_vec(), blake3::Hasher::new()));
         self.long.get_or_insert_with(start).1.update(piece);
     }
 
     fn finish(mut self, rest: Vec<u8>) -> KeyText {
-        if self.long.is_some() || rest.len() > KEPT {
+        if self.long.is_some() || rest.len() > MAX_STORED_TEXT {
             self.feed(&rest);
         } else {
             self.name.update(&rest);
@@ -103,12 +104,12 @@ impl Hashed {
     }
 }
 
-struct Text<'a> {
+struct JsonWriter<'a> {
     out: Vec<u8>,
-    sink: Option<&'a mut Hashed>,
+    sink: Option<&'a mut TextHasher>,
 }
 
-impl Text<'_> {
+impl JsonWriter<'_> {
     fn flush(&mut self) {
         if let (FLUSH_AT.., Some(sink)) = (self.out.len(), &mut self.sink) {
             sink.feed(&self.out);

@@ -15,12 +15,12 @@ use crate::{Error, cold_box::ColdBox, inputs::Input, platform};
 #[derive(Clone)]
 pub struct Writer {
     buffer: Buffer,
-    besides: ColdBox<Besides>,
+    extras: ColdBox<Extras>,
 }
 
-/// What keeps the bytes alone from being the key.
+/// The rare parts of a key. While there are any, the bytes alone are not the key.
 #[derive(Clone, Default)]
-struct Besides {
+struct Extras {
     inputs: Vec<Arc<Input>>,
     error: Option<Error>,
 }
@@ -30,7 +30,7 @@ pub(crate) type Compact = (Vec<u8>, Vec<Arc<Input>>);
 impl Writer {
     #[inline(always)]
     pub(crate) fn new() -> Self {
-        Self { buffer: Buffer::new(), besides: ColdBox::default() }
+        Self { buffer: Buffer::new(), extras: ColdBox::default() }
     }
 
     /// The compact form of one value, and the files that it names.
@@ -40,7 +40,7 @@ impl Writer {
         writer.take()
     }
 
-    /// Appends a value. A failure spoils the whole key.
+    /// Appends a value. If it fails to serialize, the whole key is unusable.
     #[inline]
     pub(crate) fn value(&mut self, value: &(impl Serialize + ?Sized)) {
         if let Err(error) = Encoder::encode(self, value) {
@@ -50,7 +50,7 @@ impl Writer {
 
     #[cold]
     pub(crate) fn fail(&mut self, error: Error) {
-        self.besides.get_or_insert_default().error.get_or_insert(error);
+        self.extras.get_or_insert_default().error.get_or_insert(error);
     }
 
     /// Appends bytes that are compact already, or that the caller will cut off again.
@@ -60,7 +60,7 @@ impl Writer {
     }
 
     pub(crate) fn input(&mut self, input: Arc<Input>) {
-        self.besides.get_or_insert_default().inputs.push(input);
+        self.extras.get_or_insert_default().inputs.push(input);
     }
 
     #[inline]
@@ -68,16 +68,16 @@ impl Writer {
         self.buffer.bytes_mut()
     }
 
-    /// The key, if it is whole without a look at any file.
+    /// The key's bytes, unless it failed or still needs the digests of input files.
     #[inline]
     pub(crate) fn complete(&self) -> Option<&[u8]> {
-        self.besides.is_none().then(|| self.buffer.bytes())
+        self.extras.is_none().then(|| self.buffer.bytes())
     }
 
     /// As `complete`, in whole words, if the key is small.
     #[inline(always)]
     pub(crate) fn words(&self) -> Option<&[u64]> {
-        self.buffer.words().filter(|_| self.besides.is_none())
+        self.buffer.words().filter(|_| self.extras.is_none())
     }
 
     #[inline(always)]
@@ -85,17 +85,17 @@ impl Writer {
         self.buffer.len()
     }
 
-    /// Equal for two keys only if they are equal and name the same files.
+    /// Bytes that are equal for two keys only if the keys are equal and name the same files.
     pub(crate) fn identity(&self) -> Option<Vec<u8>> {
         let mut identity = self.clone();
-        let inputs = self.besides.iter().flat_map(|besides| &besides.inputs);
+        let inputs = self.extras.iter().flat_map(|extras| &extras.inputs);
         inputs.for_each(|input| identity.value(&super::keyed::Keyed(input.paths())));
         identity.take().ok().map(|(bytes, _)| bytes)
     }
 
     /// Moves the key and its files out.
     pub(crate) fn take(&mut self) -> Result<Compact, Error> {
-        let Besides { inputs, error } = self.besides.take().map(|all| *all).unwrap_or_default();
+        let Extras { inputs, error } = self.extras.take().map(|all| *all).unwrap_or_default();
         error.map_or_else(|| Ok((self.buffer.take(), inputs)), Err)
     }
 
@@ -121,7 +121,8 @@ impl Writer {
         Ok(())
     }
 
-    /// Padding depends on where a token stands, so each is padded afresh.
+    /// Replaces everything from `start` on with `tokens`. Padding depends on a token's position, so
+    /// each is padded again.
     fn replace(&mut self, start: usize, tokens: &[u8]) {
         self.buffer.truncate(start);
         for token in compact::tokens(tokens) {

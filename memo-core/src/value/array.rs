@@ -15,7 +15,7 @@ use crate::{
     store::entry::Mapping,
 };
 
-/// NumPy's own limit.
+/// The most dimensions that NumPy can load.
 const MAX_DIMENSIONS: usize = 64;
 
 /// A number that an [`Array`] can hold: an integer of up to 64 bits, `f32` or `f64`.

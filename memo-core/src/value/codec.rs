@@ -13,10 +13,11 @@ use serde::{Serialize, de::DeserializeOwned};
 use super::digest::MAX_DEPTH;
 use crate::store::entry::Codec;
 
-/// Bincode's limit is a constant, so each decoder claims all of it but the payload's length.
+/// Bincode's allocation limit must be a constant. So each decoder first claims all of it except the
+/// payload's length, which leaves that length as the real limit.
 const LIMIT: usize = usize::MAX / 2;
 /// Half of the 2 MiB that Rust gives a thread.
-const STACK: usize = 1 << 20;
+const MAX_STACK_BYTES: usize = 1 << 20;
 
 /// Little-endian integers of fixed width.
 fn layout() -> impl Config {
@@ -52,7 +53,7 @@ pub(super) fn decode<V: DeserializeOwned>(codec: Codec, bytes: &[u8]) -> Result<
 }
 
 fn from_bincode<V: DeserializeOwned>(bytes: &[u8]) -> Result<V, DecodeError> {
-    let reader = Shallow { rest: bytes, base: stack_position() };
+    let reader = DepthLimitedReader { rest: bytes, base: stack_position() };
     let mut decoder = DecoderImpl::new(reader, layout(), ());
     decoder.claim_bytes_read(LIMIT.saturating_sub(bytes.len()))?;
     let Compat(value) = Compat::decode(&mut decoder)?;
@@ -63,8 +64,9 @@ fn from_bincode<V: DeserializeOwned>(bytes: &[u8]) -> Result<V, DecodeError> {
     }
 }
 
-/// Bincode has no depth limit, but each level of a recursive type reads something.
-struct Shallow<'a> {
+/// A reader that fails when the stack has grown too deep. Bincode has no depth limit of its own,
+/// but every level of a recursive type reads something.
+struct DepthLimitedReader<'a> {
     rest: &'a [u8],
     base: usize,
 }
@@ -75,11 +77,11 @@ fn stack_position() -> usize {
     (&raw const local).addr()
 }
 
-impl Reader for Shallow<'_> {
+impl Reader for DepthLimitedReader<'_> {
     #[inline(always)]
     fn read(&mut self, bytes: &mut [u8]) -> Result<(), DecodeError> {
         match self.rest.split_off(..bytes.len()) {
-            Some(next) if stack_position().abs_diff(self.base) < STACK => {
+            Some(next) if stack_position().abs_diff(self.base) < MAX_STACK_BYTES => {
                 bytes.copy_from_slice(next);
                 Ok(())
             }

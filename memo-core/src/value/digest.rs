@@ -16,16 +16,16 @@ pub(super) const MAX_DEPTH: u32 = 512;
 
 /// The digest, and the length that bincode will need.
 pub(super) fn of(value: &impl Serialize) -> Result<(u64, usize), String> {
-    take(value, false)
+    compute(value, false)
 }
 
 /// Whether `stored` is the digest of `value`. Entries of release 0.1.0 have a digest that counts
 /// the order of a foreign set, so that form is accepted too.
 pub(super) fn matches(value: &impl Serialize, stored: u64) -> Result<bool, String> {
-    Ok(take(value, false)?.0 == stored || take(value, true)?.0 == stored)
+    Ok(compute(value, false)?.0 == stored || compute(value, true)?.0 == stored)
 }
 
-fn take(value: &impl Serialize, orders_foreign_sets: bool) -> Result<(u64, usize), String> {
+fn compute(value: &impl Serialize, orders_foreign_sets: bool) -> Result<(u64, usize), String> {
     let mut digest =
         Digest { state: 0, size: 0, depth: 0, value_type: type_name::<()>, orders_foreign_sets };
     digest.value(value).map_err(|error| error.to_string())?;
@@ -72,18 +72,19 @@ struct Digest {
     orders_foreign_sets: bool,
 }
 
-type Done = Result<(), Error>;
+type DigestResult = Result<(), Error>;
 
 impl Digest {
     #[inline(always)]
-    fn value<T: Serialize + ?Sized>(&mut self, value: &T) -> Done {
+    fn value<T: Serialize + ?Sized>(&mut self, value: &T) -> DigestResult {
         self.value_type = type_name::<T>;
         value.serialize(self)
     }
 
-    /// Each step is a bijection of the state, so a single difference always shows.
+    /// Each step is a bijection of the state, so two values that differ in one word always have
+    /// different digests.
     #[inline(always)]
-    fn mix(&mut self, kind: Kind, word: u64, size: usize) -> Done {
+    fn mix(&mut self, kind: Kind, word: u64, size: usize) -> DigestResult {
         let mixed = (self.state ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
         self.state = mixed.rotate_left(29).wrapping_add(kind as u64);
         self.size += size;
@@ -91,28 +92,33 @@ impl Digest {
     }
 
     #[inline]
-    fn name(&mut self, kind: Kind, name: &str) -> Done {
+    fn name(&mut self, kind: Kind, name: &str) -> DigestResult {
         self.mix(kind, xxh3_64(name.as_bytes()), 0)
     }
 
     #[inline]
-    fn variant(&mut self, name: &str, index: u32, variant: &str) -> Done {
+    fn variant(&mut self, name: &str, index: u32, variant: &str) -> DigestResult {
         self.name(Kind::Type, name)?;
         self.mix(Kind::Variant, xxh3_64(variant.as_bytes()) ^ u64::from(index), 4)
     }
 
     #[inline]
-    fn open(&mut self, kind: Kind, size: usize) -> Result<Open<'_>, Error> {
+    fn open(&mut self, kind: Kind, size: usize) -> Result<Compound<'_>, Error> {
         if self.depth == MAX_DEPTH {
             return Err(Error::new(format_args!("it nests deeper than {MAX_DEPTH}")));
         }
         self.depth += 1;
         self.mix(kind, 0, size)?;
-        Ok(Open { outer: self.state, digest: self, sum: 0, unordered: false })
+        Ok(Compound { outer: self.state, digest: self, sum: 0, unordered: false })
     }
 
     #[inline]
-    fn wrapped(&mut self, kind: Kind, size: usize, value: &(impl Serialize + ?Sized)) -> Done {
+    fn wrapped(
+        &mut self,
+        kind: Kind,
+        size: usize,
+        value: &(impl Serialize + ?Sized),
+    ) -> DigestResult {
         let mut wrapper = self.open(kind, size)?;
         wrapper.item(value)?;
         wrapper.close()
@@ -122,7 +128,7 @@ impl Digest {
 macro_rules! numbers {
     ($($method:ident($type:ty) $kind:ident,)*) => {$(
         #[inline(always)]
-        fn $method(self, n: $type) -> Done {
+        fn $method(self, n: $type) -> DigestResult {
             self.mix(Kind::$kind, n as u64, size_of::<$type>())
         }
     )*};
@@ -131,13 +137,13 @@ macro_rules! numbers {
 impl<'a> Serializer for &'a mut Digest {
     type Ok = ();
     type Error = Error;
-    type SerializeSeq = Open<'a>;
-    type SerializeTuple = Open<'a>;
-    type SerializeTupleStruct = Open<'a>;
-    type SerializeTupleVariant = Open<'a>;
-    type SerializeMap = Open<'a>;
-    type SerializeStruct = Open<'a>;
-    type SerializeStructVariant = Open<'a>;
+    type SerializeSeq = Compound<'a>;
+    type SerializeTuple = Compound<'a>;
+    type SerializeTupleStruct = Compound<'a>;
+    type SerializeTupleVariant = Compound<'a>;
+    type SerializeMap = Compound<'a>;
+    type SerializeStruct = Compound<'a>;
+    type SerializeStructVariant = Compound<'a>;
 
     /// As in both codecs.
     fn is_human_readable(&self) -> bool {
@@ -150,51 +156,56 @@ impl<'a> Serializer for &'a mut Digest {
         serialize_i8(i8) I8, serialize_i16(i16) I16, serialize_i32(i32) I32, serialize_i64(i64) I64,
     }
 
-    fn serialize_u128(self, n: u128) -> Done {
+    fn serialize_u128(self, n: u128) -> DigestResult {
         self.mix(Kind::U128, xxh3_64(&n.to_le_bytes()), 16)
     }
 
-    fn serialize_i128(self, n: i128) -> Done {
+    fn serialize_i128(self, n: i128) -> DigestResult {
         self.mix(Kind::I128, xxh3_64(&n.to_le_bytes()), 16)
     }
 
     #[inline(always)]
-    fn serialize_f32(self, x: f32) -> Done {
+    fn serialize_f32(self, x: f32) -> DigestResult {
         self.mix(Kind::F32, x.to_bits().into(), 4)
     }
 
     #[inline(always)]
-    fn serialize_f64(self, x: f64) -> Done {
+    fn serialize_f64(self, x: f64) -> DigestResult {
         self.mix(Kind::F64, x.to_bits(), 8)
     }
 
     #[inline]
-    fn serialize_str(self, text: &str) -> Done {
+    fn serialize_str(self, text: &str) -> DigestResult {
         self.mix(Kind::Text, xxh3_64(text.as_bytes()), 8 + text.len())
     }
 
-    fn serialize_bytes(self, bytes: &[u8]) -> Done {
+    fn serialize_bytes(self, bytes: &[u8]) -> DigestResult {
         self.mix(Kind::Bytes, xxh3_64(bytes), 8 + bytes.len())
     }
 
     #[inline]
-    fn serialize_none(self) -> Done {
+    fn serialize_none(self) -> DigestResult {
         self.mix(Kind::None, 0, 1)
     }
 
-    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> Done {
+    fn serialize_some<T: Serialize + ?Sized>(self, value: &T) -> DigestResult {
         self.wrapped(Kind::Some, 1, value)
     }
 
-    fn serialize_unit(self) -> Done {
+    fn serialize_unit(self) -> DigestResult {
         self.mix(Kind::Unit, 0, 0)
     }
 
-    fn serialize_unit_struct(self, name: &'static str) -> Done {
+    fn serialize_unit_struct(self, name: &'static str) -> DigestResult {
         self.name(Kind::Type, name)
     }
 
-    fn serialize_unit_variant(self, name: &'static str, index: u32, variant: &'static str) -> Done {
+    fn serialize_unit_variant(
+        self,
+        name: &'static str,
+        index: u32,
+        variant: &'static str,
+    ) -> DigestResult {
         self.variant(name, index, variant)
     }
 
@@ -202,7 +213,7 @@ impl<'a> Serializer for &'a mut Digest {
         self,
         name: &'static str,
         value: &T,
-    ) -> Done {
+    ) -> DigestResult {
         self.name(Kind::Type, name)?;
         self.wrapped(Kind::Tuple, 0, value)
     }
@@ -213,24 +224,24 @@ impl<'a> Serializer for &'a mut Digest {
         index: u32,
         variant: &'static str,
         value: &T,
-    ) -> Done {
+    ) -> DigestResult {
         self.variant(name, index, variant)?;
         self.wrapped(Kind::Tuple, 0, value)
     }
 
     #[inline]
-    fn serialize_seq(self, _: Option<usize>) -> Result<Open<'a>, Error> {
+    fn serialize_seq(self, _: Option<usize>) -> Result<Compound<'a>, Error> {
         let unordered = !self.orders_foreign_sets && ForeignSet::of(self.value_type).is_some();
-        Ok(Open { unordered, ..self.open(Kind::List, 8)? })
+        Ok(Compound { unordered, ..self.open(Kind::List, 8)? })
     }
 
     #[inline]
-    fn serialize_tuple(self, _: usize) -> Result<Open<'a>, Error> {
+    fn serialize_tuple(self, _: usize) -> Result<Compound<'a>, Error> {
         self.open(Kind::Tuple, 0)
     }
 
     #[inline]
-    fn serialize_tuple_struct(self, name: &'static str, len: usize) -> Result<Open<'a>, Error> {
+    fn serialize_tuple_struct(self, name: &'static str, len: usize) -> Result<Compound<'a>, Error> {
         self.name(Kind::Type, name)?;
         self.serialize_tuple(len)
     }
@@ -241,17 +252,17 @@ impl<'a> Serializer for &'a mut Digest {
         index: u32,
         variant: &'static str,
         len: usize,
-    ) -> Result<Open<'a>, Error> {
+    ) -> Result<Compound<'a>, Error> {
         self.variant(name, index, variant)?;
         self.serialize_tuple(len)
     }
 
-    fn serialize_map(self, _: Option<usize>) -> Result<Open<'a>, Error> {
-        Ok(Open { unordered: true, ..self.open(Kind::Map, 8)? })
+    fn serialize_map(self, _: Option<usize>) -> Result<Compound<'a>, Error> {
+        Ok(Compound { unordered: true, ..self.open(Kind::Map, 8)? })
     }
 
     #[inline]
-    fn serialize_struct(self, name: &'static str, len: usize) -> Result<Open<'a>, Error> {
+    fn serialize_struct(self, name: &'static str, len: usize) -> Result<Compound<'a>, Error> {
         self.serialize_tuple_struct(name, len)
     }
 
@@ -261,15 +272,15 @@ impl<'a> Serializer for &'a mut Digest {
         index: u32,
         variant: &'static str,
         len: usize,
-    ) -> Result<Open<'a>, Error> {
+    ) -> Result<Compound<'a>, Error> {
         self.serialize_tuple_variant(name, index, variant, len)
     }
 
     #[inline]
-    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> Done {
+    fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> DigestResult {
         let unordered = collection::is_standard_set::<I>()
             || (ForeignSet::collected::<I>(self.value_type).is_some() && !self.orders_foreign_sets);
-        let mut list = Open { unordered, ..self.open(Kind::List, 8)? };
+        let mut list = Compound { unordered, ..self.open(Kind::List, 8)? };
         items.into_iter().try_for_each(|item| list.item(&item))?;
         list.close()
     }
@@ -277,9 +288,9 @@ impl<'a> Serializer for &'a mut Digest {
     fn collect_map<K: Serialize, V: Serialize, I: IntoIterator<Item = (K, V)>>(
         self,
         pairs: I,
-    ) -> Done {
+    ) -> DigestResult {
         let mut map =
-            Open { unordered: !collection::is_ordered_map::<I>(), ..self.open(Kind::Map, 8)? };
+            Compound { unordered: !collection::is_ordered_map::<I>(), ..self.open(Kind::Map, 8)? };
         pairs
             .into_iter()
             .try_for_each(|(key, value)| map.key(&key).and_then(|()| map.item(&value)))?;
@@ -289,21 +300,21 @@ impl<'a> Serializer for &'a mut Digest {
 
 /// A collection that is being digested. If it is unordered, each item is digested from the state
 /// before the first, and the results are added.
-struct Open<'a> {
+struct Compound<'a> {
     digest: &'a mut Digest,
     outer: u64,
     sum: u64,
     unordered: bool,
 }
 
-impl Open<'_> {
+impl Compound<'_> {
     #[inline]
-    fn key(&mut self, key: &(impl Serialize + ?Sized)) -> Done {
+    fn key(&mut self, key: &(impl Serialize + ?Sized)) -> DigestResult {
         self.digest.value(key)
     }
 
     #[inline]
-    fn item(&mut self, value: &(impl Serialize + ?Sized)) -> Done {
+    fn item(&mut self, value: &(impl Serialize + ?Sized)) -> DigestResult {
         self.digest.value(value)?;
         if self.unordered {
             // One step is nearly linear: without a full mix, {1, 4} would sum like {2, 3}.
@@ -314,42 +325,42 @@ impl Open<'_> {
     }
 
     #[inline]
-    fn field(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> Done {
+    fn field(&mut self, name: &str, value: &(impl Serialize + ?Sized)) -> DigestResult {
         self.digest.name(Kind::Field, name)?;
         self.item(value)
     }
 
     #[inline]
-    fn close(self) -> Done {
+    fn close(self) -> DigestResult {
         self.digest.depth -= 1;
         self.digest.mix(Kind::End, self.sum, 0)
     }
 }
 
-macro_rules! open_as {
+macro_rules! impl_compound {
     ($($trait:ident { $($method:ident($($name:ident)?) = $call:ident),+ } $($skip:ident)?;)*) => {$(
-        impl ser::$trait for Open<'_> {
+        impl ser::$trait for Compound<'_> {
             type Ok = ();
             type Error = Error;
 
             $(#[inline]
-            fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> Done {
+            fn $method<T: Serialize + ?Sized>(&mut self, $($name: &'static str,)? value: &T) -> DigestResult {
                 self.$call($($name,)? value)
             })+
 
-            $(fn $skip(&mut self, name: &'static str) -> Done {
+            $(fn $skip(&mut self, name: &'static str) -> DigestResult {
                 self.digest.name(Kind::Skipped, name)
             })?
 
             #[inline]
-            fn end(self) -> Done {
+            fn end(self) -> DigestResult {
                 self.close()
             }
         }
     )*};
 }
 
-open_as! {
+impl_compound! {
     SerializeSeq { serialize_element() = item };
     SerializeTuple { serialize_element() = item };
     SerializeTupleStruct { serialize_field() = item };

@@ -20,7 +20,7 @@ use crate::store::entry::{Codec, Encoded, Entry};
 pub type Equality<V> = Option<fn(&V, &V) -> bool>;
 
 /// Above this many bytes a value is compared by digest alone.
-const SMALL: usize = 16 << 20;
+const MAX_COMPARED_BYTES: usize = 16 << 20;
 
 /// Encodes `value` with the first codec that gives it back whole. The error says why none did.
 pub(crate) fn encode<V>(value: &V, equal: Equality<V>) -> Result<Encoded, String>
@@ -30,7 +30,7 @@ where
     if let Some(plain) = npy::encode(value).or_else(|| numbers::encode(value)) {
         return Ok(plain);
     }
-    let (expected, size) = unwinding(|| digest::of(value))?;
+    let (expected, size) = catch_panic(|| digest::of(value))?;
     let attempt = |codec| {
         let bytes = codec::encode(codec, value, size)?;
         let copy: V = codec::decode(codec, &bytes)?;
@@ -39,13 +39,13 @@ where
         }
         // A value that holds a NaN differs from itself, so a difference from its copy says nothing.
         if equal.is_some_and(|equal| {
-            bytes.len() <= SMALL && !equal(value, &copy) && equal(value, value)
+            bytes.len() <= MAX_COMPARED_BYTES && !equal(value, &copy) && equal(value, value)
         }) {
             return Err("its decoded copy differs, as when a field is `#[serde(skip)]`".into());
         }
         Ok(Encoded::bytes(codec, expected, bytes))
     };
-    unwinding(|| attempt(Codec::Bincode)).or_else(|_| unwinding(|| attempt(Codec::MessagePack)))
+    catch_panic(|| attempt(Codec::Bincode)).or_else(|_| catch_panic(|| attempt(Codec::MessagePack)))
 }
 
 /// The entry's value, if it is a `V` with the digest that was stored. `salt` is what was mixed
@@ -69,12 +69,13 @@ fn decode_with_serde<V: Serialize + DeserializeOwned>(entry: &Entry, expected: u
         let value = codec::decode(entry.trailer.codec, entry.payload.bytes())?;
         Ok(digest::matches(&value, expected)?.then_some(value))
     };
-    unwinding(checked).ok().flatten()
+    catch_panic(checked).ok().flatten()
 }
 
 pub(crate) use npy::is_array;
 
-/// A user's `Deserialize` may panic on bytes that another type wrote. That is a miss.
-fn unwinding<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+/// Turns a panic into an error. A user's `Deserialize` may panic on bytes that another type wrote,
+/// which must only be a miss.
+fn catch_panic<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err("its serde code panicked".into()))
 }

@@ -23,8 +23,8 @@ pub(crate) fn is_array<V: 'static>() -> bool {
     false
 }
 
-/// None unless `value` is an array. The digest covers the header, so that a hit can check the
-/// type and shape of an array whose content it does not read.
+/// Encodes `value` if it is an array. The digest covers the header, so that a hit can check the
+/// type and shape of an array without reading its content.
 pub(super) fn encode(value: &dyn Any) -> Option<Encoded> {
     fn typed<T: Element>(array: Array<T>) -> Encoded {
         let header = header::<T>(array.shape());
@@ -45,7 +45,7 @@ pub(super) fn encode(value: &dyn Any) -> Option<Encoded> {
     None
 }
 
-/// Fills `place` if it is an `Option<Array<T>>` for the array that was stored.
+/// Decodes into `place`, if its type is `Option<Array<T>>` with the stored element type.
 pub(super) fn decode(place: &mut dyn Any, payload: &Payload, digest: u64) {
     macro_rules! attempt {
         ($type:ty, $kind:literal) => {

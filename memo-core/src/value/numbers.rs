@@ -11,12 +11,12 @@ use crate::{
     store::entry::{Codec, Encoded, Entry},
 };
 
-/// Stands for the type alone; the entry's checksum covers the content.
+/// The digest depends only on the element type; the entry's checksum covers the content.
 fn digest<T: Element>() -> u64 {
     xxh3_64(&[T::ORDER as u8, T::KIND as u8, b'0' + size_of::<T>() as u8])
 }
 
-/// Room for the numbers in `len` bytes, if those are whole.
+/// A buffer for the numbers in `len` bytes. None unless `len` is a multiple of their size.
 fn room<T: Element>(len: usize) -> Option<Vec<T>> {
     platform::buffer(len / size_of::<T>()).ok().filter(|_| len.is_multiple_of(size_of::<T>()))
 }
@@ -29,7 +29,8 @@ fn append<T: Element>(numbers: &mut Vec<T>, bytes: &[u8]) {
     }
 }
 
-/// None unless `bytes`, which need not be aligned, are whole numbers.
+/// Copies the numbers out of `bytes`, which need not be aligned. None unless its length is a
+/// multiple of their size.
 pub(super) fn copied<T: Element>(bytes: &[u8]) -> Option<Vec<T>> {
     let mut numbers = room(bytes.len())?;
     append(&mut numbers, bytes);
@@ -42,7 +43,7 @@ fn read<T: Element>(entry: &Entry) -> Option<Vec<T>> {
     Some(numbers)
 }
 
-/// None unless `value` is a `Vec` of numbers.
+/// Encodes `value` if it is a `Vec` of numbers.
 pub(super) fn encode(value: &dyn Any) -> Option<Encoded> {
     macro_rules! attempt {
         ($type:ty, $kind:literal) => {
@@ -56,7 +57,7 @@ pub(super) fn encode(value: &dyn Any) -> Option<Encoded> {
     None
 }
 
-/// Fills `place` if it is an `Option<Vec<T>>` for the numbers that were stored.
+/// Decodes into `place`, if its type is `Option<Vec<T>>` with the stored element type.
 pub(super) fn decode(place: &mut dyn Any, entry: &Entry, stored: u64) {
     macro_rules! attempt {
         ($type:ty, $kind:literal) => {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::program::{ItemId, Program};
 use super::project::{Compilation, Project};
 use super::syntax::attribute::Attribute;
-use super::syntax::declaration::Form;
+use super::syntax::declaration::ItemKind;
 use super::syntax::token::{Token, walk};
 
 /// A line of a source file.
@@ -16,21 +16,21 @@ pub(super) struct Position {
 }
 
 /// The memoized function, as the attribute received it.
-pub(super) struct Function {
+pub(super) struct MemoizedFunction {
     pub(super) name: String,
     /// With its `#[memoize]` attribute.
     pub(super) tokens: Vec<Token>,
-    /// Where the attribute stands. None in an editor that does not tell.
+    /// The position of the attribute. None in an editor that does not provide it.
     pub(super) attribute: Option<Position>,
-    /// Where its name stands: elsewhere, if a macro was given the name.
+    /// The position of the function's name. It is somewhere else if the name was passed to a macro.
     pub(super) name_position: Option<Position>,
 }
 
-/// The function's item, and the macro calls that make it or the items around those.
+/// The function's item, and the macro calls or enclosing items that generate it.
 pub(super) struct Located {
     pub(super) function: ItemId,
     pub(super) hosts: Vec<ItemId>,
-    /// The macro calls that it stands in, which may put it under bounds.
+    /// The macro calls that enclose the function, which may add bounds to it.
     pub(super) wrappers: Vec<ItemId>,
 }
 
@@ -58,13 +58,13 @@ pub(super) fn has_file(program: &Program, file: &Path) -> bool {
     program.krate(Program::CURRENT).files.iter().any(|own| **own == *file)
 }
 
-pub(super) fn locate(program: &mut Program, function: &Function) -> Option<Located> {
+pub(super) fn locate(program: &mut Program, function: &MemoizedFunction) -> Option<Located> {
     let positions = [function.name_position.as_ref(), function.attribute.as_ref()];
     let mut around = positions.into_iter().flatten().map(|position| items_at(program, position));
     let (by_name, by_attribute) = (around.next()?, around.next().unwrap_or_default());
 
     let mut wrappers = [&by_name[..], &by_attribute].concat();
-    wrappers.retain(|&id| program.item(id).form == Form::Invocation);
+    wrappers.retain(|&id| program.item(id).form == ItemKind::Invocation);
 
     // The source is preferred to the tokens, which other attributes may have rewritten.
     let written: Vec<_> =
@@ -73,12 +73,12 @@ pub(super) fn locate(program: &mut Program, function: &Function) -> Option<Locat
         return Some(Located { function: first, hosts: others.to_vec(), wrappers });
     }
 
-    let is_rules = |program: &Program, id: ItemId| program.item(id).form == Form::MacroRules;
+    let is_rules = |program: &Program, id: ItemId| program.item(id).form == ItemKind::MacroRules;
     let mut hosts: Vec<_> =
         by_name.into_iter().chain(by_attribute).filter(|&id| !is_rules(program, id)).collect();
-    // A macro call in a body is enough; the body around it need not count.
-    if hosts.iter().any(|&id| program.item(id).form == Form::Invocation) {
-        hosts.retain(|&id| program.item(id).form == Form::Invocation);
+    // If a macro call generates the function, the body around that call need not count.
+    if hosts.iter().any(|&id| program.item(id).form == ItemKind::Invocation) {
+        hosts.retain(|&id| program.item(id).form == ItemKind::Invocation);
     }
     if hosts.is_empty() {
         hosts = calls_of_rules_at(program, function.attribute.as_ref()?);
@@ -88,13 +88,13 @@ pub(super) fn locate(program: &mut Program, function: &Function) -> Option<Locat
     Some(Located { function: detached, hosts, wrappers })
 }
 
-fn is_written_out(program: &Program, id: ItemId, function: &Function) -> bool {
+fn is_written_out(program: &Program, id: ItemId, function: &MemoizedFunction) -> bool {
     let item = program.item(id);
     let name = item.name.as_deref().unwrap_or_default().trim_start_matches("r#");
     let is_here =
         |token: &Token| Some(token.line) == function.name_position.as_ref().map(|at| at.line);
     let header = &item.tokens[Attribute::leading(&item.tokens).1..];
-    item.form == Form::Function && name == function.name && header.iter().any(is_here)
+    item.form == ItemKind::Function && name == function.name && header.iter().any(is_here)
 }
 
 fn items_at(program: &Program, position: &Position) -> Vec<ItemId> {
@@ -117,7 +117,7 @@ fn is_at(program: &Program, id: ItemId, position: &Position) -> bool {
 fn calls_of_rules_at(program: &mut Program, position: &Position) -> Vec<ItemId> {
     let items = program.krate(Program::CURRENT).items.clone();
     let calls = items.into_iter().filter(|&id| {
-        program.item(id).form == Form::Invocation && {
+        program.item(id).form == ItemKind::Invocation && {
             let rules = program.expansion(id).rules.clone();
             rules.into_iter().any(|rule| is_at(program, rule, position))
         }

@@ -27,7 +27,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::ext::IdentExt;
 
-use self::locate::{Function, Position};
+use self::locate::{MemoizedFunction, Position};
 use self::project::{Compilation, normalize};
 use self::record::Fingerprint;
 
@@ -44,7 +44,7 @@ pub(crate) struct Target<'a> {
 /// Returns a constant expression of the type `#runtime::__private::Code`.
 pub(crate) fn expand(target: &Target<'_>, runtime: &syn::Path) -> TokenStream {
     let Target { function, options, span } = *target;
-    let function = Function {
+    let function = MemoizedFunction {
         name: function.sig.ident.unraw().to_string(),
         tokens: syntax::lex::from_stream(quote!(#[memoize(#options)] #function)),
         attribute: position(span),

@@ -1,4 +1,4 @@
-//! From the memoized function to everything that it reaches.
+//! Walks from the memoized function to every item that it reaches.
 //!
 //! Paths lead straight to items. Methods need types, and the rule for those is that a value's type
 //! is named somewhere in the code that makes it: in a body, a signature or a field. So a method
@@ -9,11 +9,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use super::locate::Located;
-use super::program::{CrateId, Fact, ItemId, Program, Trait};
-use super::syntax::declaration::Form;
+use super::program::{BuildInput, CrateId, ItemId, Program, Trait};
+use super::syntax::declaration::ItemKind;
 use super::syntax::token::Name;
 
-/// All that the function reaches, together with the hosts that generate it.
+/// Every item that the function reaches, together with the items that generate it.
 pub(super) fn reach(program: &mut Program, located: &Located) -> Reached {
     let Located { function, hosts, wrappers } = located;
     let mut walk = Walk {
@@ -31,7 +31,7 @@ pub(super) fn reach(program: &mut Program, located: &Located) -> Reached {
     for &id in hosts.iter().chain(wrappers).chain([function]) {
         let item = walk.program.item(id);
         let mut headers = Vec::from_iter([id].into_iter().chain(item.owner));
-        if item.form == Form::Invocation {
+        if item.form == ItemKind::Invocation {
             headers.extend(&walk.program.expansion(id).rules);
         }
         headers.into_iter().for_each(|header| walk.open_bounds(header));
@@ -40,7 +40,7 @@ pub(super) fn reach(program: &mut Program, located: &Located) -> Reached {
         while let Some(id) = walk.queue.pop() {
             walk.visit(id);
         }
-        walk.admit_waiting();
+        walk.admit_candidates();
     }
     walk.outcome
 }
@@ -48,13 +48,14 @@ pub(super) fn reach(program: &mut Program, located: &Located) -> Reached {
 #[derive(Default)]
 pub(super) struct Reached {
     pub(super) items: Vec<ItemId>,
-    pub(super) facts: BTreeSet<Fact>,
-    /// Those searched for impls. An impl elsewhere involves no reached type or trait.
+    pub(super) facts: BTreeSet<BuildInput>,
+    /// The crates that were searched for impls. An impl in any other involves no reached type or
+    /// trait.
     pub(super) crates: Vec<CrateId>,
 }
 
-/// Something that counts once enough else does.
-enum Waiting {
+/// An item that counts only once certain types or traits have been reached.
+enum Candidate {
     Impl(ItemId),
     /// A member, and the name by which it is called.
     Member(ItemId, Name),
@@ -68,12 +69,14 @@ struct Walk<'a> {
     queue: Vec<ItemId>,
     outcome: Reached,
 
-    /// True where the callee may be any type's inherent member.
+    /// The names of the members that are called. The flag is true if the callee may be an inherent
+    /// member of any type.
     calls: HashMap<Name, bool>,
     open: HashSet<Trait>,
-    waiting: Vec<Waiting>,
-    /// What need not be looked at again until a trait is opened, or the given type is reached.
-    parked: HashMap<Option<ItemId>, Vec<Waiting>>,
+    waiting: Vec<Candidate>,
+    /// Candidates that need no further check until a trait is opened, or until the type that they
+    /// are filed under is reached.
+    parked: HashMap<Option<ItemId>, Vec<Candidate>>,
 }
 
 impl Walk<'_> {
@@ -105,19 +108,25 @@ impl Walk<'_> {
             self.call(name, *any_type);
         }
         for object in &summary.objects {
-            // Another crate's trait object can come from outside only by way of a field or static.
-            let is_kept = matches!(item.form, Form::Type | Form::Value | Form::Alias);
+            // A trait object of another crate's trait can come from outside only through a field or
+            // a static.
+            let is_kept = matches!(item.form, ItemKind::Type | ItemKind::Value | ItemKind::Alias);
             match object {
                 Trait::Foreign(name) if !is_kept || matches!(&**name, "Error" | "Any") => {}
                 _ => self.open(object.clone()),
             }
         }
-        // Code that is not read may call any member of another crate's trait.
-        let is_foreign = item.form == Form::Impl
-            && self.program.shape(id).traits.iter().any(|each| matches!(each, Trait::Foreign(_)));
+        // Another crate's code is not read, and may call any member of its own trait.
+        let is_foreign = item.form == ItemKind::Impl
+            && self
+                .program
+                .impl_targets(id)
+                .traits
+                .iter()
+                .any(|each| matches!(each, Trait::Foreign(_)));
         for &member in &item.members {
             if is_foreign
-                || matches!(self.program.item(member).form, Form::Alias | Form::Invocation)
+                || matches!(self.program.item(member).form, ItemKind::Alias | ItemKind::Invocation)
             {
                 self.add(member);
             }
@@ -130,14 +139,14 @@ impl Walk<'_> {
         }
         self.outcome.crates.push(id);
         let krate = self.program.krate(id);
-        self.waiting.extend(krate.impls.iter().copied().map(Waiting::Impl));
+        self.waiting.extend(krate.impls.iter().copied().map(Candidate::Impl));
         for name in self.calls.keys() {
             let called = krate.members.get(name).into_iter().flatten();
-            self.waiting.extend(called.map(|&id| Waiting::Member(id, name.clone())));
+            self.waiting.extend(called.map(|&id| Candidate::Member(id, name.clone())));
         }
         for call in krate.invocations.clone() {
             let types = self.program.implemented_by(call);
-            self.waiting.push(Waiting::Invocation(call, types));
+            self.waiting.push(Candidate::Invocation(call, types));
         }
     }
 
@@ -149,26 +158,26 @@ impl Walk<'_> {
         self.calls.insert(name.clone(), any_type);
         let members =
             self.outcome.crates.iter().filter_map(|&id| self.program.krate(id).members.get(name));
-        self.waiting.extend(members.flatten().map(|&id| Waiting::Member(id, name.clone())));
+        self.waiting.extend(members.flatten().map(|&id| Candidate::Member(id, name.clone())));
     }
 
     fn open_bounds(&mut self, id: ItemId) {
         for bound in self.program.bounds(id) {
             self.open(bound);
         }
-        if self.program.item(id).form == Form::Trait {
+        if self.program.item(id).form == ItemKind::Trait {
             self.open(Trait::Local(id));
         }
     }
 
     fn open(&mut self, opened: Trait) {
-        if matches!(&opened, Trait::Foreign(name) if only_carries(name))
+        if matches!(&opened, Trait::Foreign(name) if is_neutral_bound(name))
             || !self.open.insert(opened.clone())
         {
             return;
         }
         self.waiting.extend(self.parked.drain().flat_map(|(_, parked)| parked));
-        // The caller may take the type from any crate that it can name.
+        // The caller may pass a type from any crate that it can name.
         if self.open.len() == 1 {
             self.program.all_libraries().into_iter().for_each(|krate| self.enter(krate));
         }
@@ -176,7 +185,7 @@ impl Walk<'_> {
             Trait::Local(id) => {
                 self.open_bounds(id);
                 self.program.item(id).members.iter().for_each(|&member| {
-                    if self.program.item(member).form == Form::Alias {
+                    if self.program.item(member).form == ItemKind::Alias {
                         self.open_bounds(member);
                     }
                 });
@@ -187,12 +196,14 @@ impl Walk<'_> {
         }
     }
 
-    fn admit_waiting(&mut self) {
+    fn admit_candidates(&mut self) {
         for waiting in std::mem::take(&mut self.waiting) {
             let (id, counts) = match &waiting {
-                Waiting::Impl(id) => (*id, self.has(*id) || self.impl_counts(*id)),
-                Waiting::Member(id, name) => (*id, self.has(*id) || self.member_counts(*id, name)),
-                Waiting::Invocation(id, types) => {
+                Candidate::Impl(id) => (*id, self.has(*id) || self.impl_counts(*id)),
+                Candidate::Member(id, name) => {
+                    (*id, self.has(*id) || self.member_counts(*id, name))
+                }
+                Candidate::Invocation(id, types) => {
                     (*id, self.has_any(types) || self.generates_open(*id))
                 }
             };
@@ -204,8 +215,8 @@ impl Walk<'_> {
                     Some(missing) => self.parked.entry(Some(missing)).or_default().push(waiting),
                     None => self.waiting.push(waiting),
                 }
-            } else if matches!(waiting, Waiting::Impl(_)) && !self.opens_bounds(id) {
-                // Its trait may yet be opened, and with it its bounds.
+            } else if matches!(waiting, Candidate::Impl(_)) && !self.opens_bounds(id) {
+                // The impl's trait may be opened later, and then its bounds must be opened too.
                 self.parked.entry(None).or_default().push(waiting);
             }
         }
@@ -217,19 +228,19 @@ impl Walk<'_> {
         }
     }
 
-    /// The one type for lack of which an impl or its member does not count.
-    fn missing_type(&mut self, waiting: &Waiting) -> Option<ItemId> {
+    /// The one unreached type that keeps an impl or its member from counting.
+    fn missing_type(&mut self, waiting: &Candidate) -> Option<ItemId> {
         let block = match *waiting {
-            Waiting::Impl(id) => id,
-            Waiting::Member(id, _) => self.program.item(id).owner?,
-            Waiting::Invocation(..) => return None,
+            Candidate::Impl(id) => id,
+            Candidate::Member(id, _) => self.program.item(id).owner?,
+            Candidate::Invocation(..) => return None,
         };
-        if self.program.item(block).form != Form::Impl {
+        if self.program.item(block).form != ItemKind::Impl {
             return None;
         }
-        let shape = self.program.shape(block);
-        let is_open = shape.traits.iter().any(|each| self.open.contains(each));
-        match shape.subject[..] {
+        let impl_targets = self.program.impl_targets(block);
+        let is_open = impl_targets.traits.iter().any(|each| self.open.contains(each));
+        match impl_targets.subject[..] {
             [subject] if !is_open && !self.has(subject) => Some(subject),
             _ => None,
         }
@@ -248,43 +259,49 @@ impl Walk<'_> {
         self.open.iter().any(|opened| expansion.may_implement(&self.name_of(opened)))
     }
 
-    /// The types behind an open impl's own parameters come from outside as well.
+    /// If the impl's trait is open, opens its bounds, since its type parameters also come from
+    /// outside. Returns whether the trait is open.
     fn opens_bounds(&mut self, id: ItemId) -> bool {
-        let is_open = self.program.shape(id).traits.iter().any(|each| self.open.contains(each));
+        let is_open =
+            self.program.impl_targets(id).traits.iter().any(|each| self.open.contains(each));
         if is_open {
             let known = self.open.len();
             self.open_bounds(id);
-            // Look at all that waits once more.
+            // Queue the impl again, so that the main loop checks all candidates once more.
             self.queue.extend((self.open.len() > known).then_some(id));
         }
         is_open
     }
 
     fn impl_counts(&mut self, id: ItemId) -> bool {
-        let shape = self.program.shape(id);
-        let has_subject = shape.subject.is_empty() || self.has_any(&shape.subject);
-        let has_argument = shape.argument.is_empty() || self.has_any(&shape.argument);
-        if shape.traits.is_empty() {
+        let impl_targets = self.program.impl_targets(id);
+        let has_subject = impl_targets.subject.is_empty() || self.has_any(&impl_targets.subject);
+        let has_argument = impl_targets.argument.is_empty() || self.has_any(&impl_targets.argument);
+        if impl_targets.traits.is_empty() {
             return has_subject && self.has_generated_members(id);
         }
-        let is_conversion = shape.implements("From") || shape.implements("TryFrom");
-        shape.traits.iter().any(|each| match each {
+        let is_conversion = impl_targets.implements("From") || impl_targets.implements("TryFrom");
+        impl_targets.traits.iter().any(|each| match each {
             Trait::Local(own) => {
                 self.has(*own)
                     && (has_subject || self.open.contains(each) && self.has_generated_members(id))
             }
-            // The target of a conversion is named by whoever asks for it.
+            // Code that uses a conversion always names its target type.
             Trait::Foreign(_) if is_conversion => {
                 has_subject && (has_argument || self.open.contains(each))
             }
             Trait::Foreign(_) if self.open.contains(each) => true,
-            // The argument of any other trait may be inferred from there being one impl.
-            Trait::Foreign(_) => has_subject && (has_argument || !shape.subject.is_empty()),
+            // For any other trait, the compiler may infer the argument when there is only one impl.
+            Trait::Foreign(_) => has_subject && (has_argument || !impl_targets.subject.is_empty()),
         })
     }
 
     fn has_generated_members(&self, id: ItemId) -> bool {
-        self.program.item(id).members.iter().any(|&m| self.program.item(m).form == Form::Invocation)
+        self.program
+            .item(id)
+            .members
+            .iter()
+            .any(|&m| self.program.item(m).form == ItemKind::Invocation)
     }
 
     fn member_counts(&mut self, id: ItemId, name: &Name) -> bool {
@@ -292,16 +309,16 @@ impl Walk<'_> {
         let Some(owner) = member.owner else {
             return false;
         };
-        if self.program.item(owner).form == Form::Trait {
+        if self.program.item(owner).form == ItemKind::Trait {
             return self.has(owner);
         }
-        let shape = self.program.shape(owner);
-        let has_subject = shape.subject.is_empty() || self.has_any(&shape.subject);
-        if shape.traits.is_empty() {
-            return shape.subject.is_empty()
+        let impl_targets = self.program.impl_targets(owner);
+        let has_subject = impl_targets.subject.is_empty() || self.has_any(&impl_targets.subject);
+        if impl_targets.traits.is_empty() {
+            return impl_targets.subject.is_empty()
                 || has_subject && (self.calls[name] || self.program.extends_plain_type(&member));
         }
-        shape.traits.iter().any(|each| {
+        impl_targets.traits.iter().any(|each| {
             matches!(each, Trait::Local(own) if self.has(*own))
                 && (has_subject || self.open.contains(each))
         })
@@ -309,7 +326,7 @@ impl Walk<'_> {
 }
 
 /// Bounds that have no impls to read, or whose effect the key already shows. Most types have them.
-fn only_carries(bound: &str) -> bool {
+fn is_neutral_bound(bound: &str) -> bool {
     matches!(
         bound,
         "Clone"

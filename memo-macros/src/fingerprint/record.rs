@@ -4,12 +4,12 @@ use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::digest::digest;
-use super::locate::{Function, Located, has_file, load, locate};
-use super::program::{Fact, Program};
+use super::locate::{Located, MemoizedFunction, has_file, load, locate};
+use super::program::{BuildInput, Program};
 use super::project::Compilation;
 use super::reach::reach;
 use super::syntax::canonical::canonical;
-use super::syntax::meanings::Unresolved;
+use super::syntax::meanings::UsualNames;
 use super::syntax::token::spell;
 use super::syntax::variables::parameter_names;
 
@@ -20,17 +20,18 @@ pub(super) struct Fingerprint {
     pub(super) paths: BTreeMap<String, String>,
     /// The `cfg` predicates whose values count.
     pub(super) conditions: BTreeSet<String>,
-    /// Why only the function itself was hashed.
+    /// Why only the function itself was hashed, if so.
     pub(super) partial: Option<String>,
 }
 
 thread_local! {
-    /// The compiler expands all attributes of a crate on one thread, so this is read once for all.
+    /// The crate is read once and reused, which works because the compiler expands all its
+    /// attributes on one thread.
     static LAST: RefCell<Option<Program>> = const { RefCell::new(None) };
 }
 
 impl Fingerprint {
-    pub(super) fn of(function: &Function, compilation: &Compilation) -> Self {
+    pub(super) fn of(function: &MemoizedFunction, compilation: &Compilation) -> Self {
         let Some(position) = function.name_position.as_ref().or(function.attribute.as_ref()) else {
             return Self::alone(function, "the compiler did not say which file it is in");
         };
@@ -71,7 +72,7 @@ impl Fingerprint {
                 hash = digest(hash + &String::from_iter(by_path));
             }
             if id == located.function {
-                // Keys hold the arguments by name.
+                // Parameter names count, because keys hold the arguments by name.
                 let names = parameter_names(&program.item(id).tokens);
                 hash = digest(format!("{hash} {}", names.join(" ")));
             }
@@ -80,11 +81,12 @@ impl Fingerprint {
         }
         for fact in reached.facts {
             match fact {
-                Fact::Known(name, value) => values.entry(name).or_default().insert(value),
-                Fact::Condition(predicate) => conditions.insert(predicate),
+                BuildInput::Known(name, value) => values.entry(name).or_default().insert(value),
+                BuildInput::Condition(predicate) => conditions.insert(predicate),
             };
         }
-        // No later build may take this one's results for those of the saved text.
+        // A file that was saved after the compiler read it changes the fingerprint, so that a later
+        // build of the new text does not reuse this build's results.
         for krate in reached.crates {
             files.extend(program.krate(krate).files.iter().map(|file| (krate, file.clone())));
         }
@@ -103,8 +105,8 @@ impl Fingerprint {
         Self { items: items.collect(), paths, conditions, partial: None }
     }
 
-    pub(super) fn alone(function: &Function, reason: &str) -> Self {
-        let hash = digest(spell(&canonical(&function.tokens, &mut Unresolved)));
+    pub(super) fn alone(function: &MemoizedFunction, reason: &str) -> Self {
+        let hash = digest(spell(&canonical(&function.tokens, &mut UsualNames)));
         Self {
             items: BTreeMap::from([(function.name.clone(), hash)]),
             partial: Some(reason.to_owned()),

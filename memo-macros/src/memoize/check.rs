@@ -1,4 +1,5 @@
-//! Refuses what cannot be right, on the offending token, and says what to write instead.
+//! Reports invalid options and signatures. Each error points at the offending token, and says what
+//! to write instead.
 
 use quote::ToTokens;
 use syn::{
@@ -136,7 +137,7 @@ impl Visit<'_> for MutableBorrows<'_> {
     fn visit_type_param_bound(&mut self, _: &syn::TypeParamBound) {}
 }
 
-/// Finds what in a result cannot outlive the call, or has no name.
+/// Finds the parts of a result type that borrow from the call, or that are `impl Trait`.
 struct Unstorable<'a> {
     errors: &'a mut Errors,
     /// True in an error type, which is never stored, and in the signature of a function type.
@@ -195,8 +196,8 @@ impl Visit<'_> for Unstorable<'_> {
         self.allowing_borrows(|this| visit::visit_trait_bound(this, bound));
     }
 
-    /// Of a `Result`, or of what may be an alias of one, only the first type is surely stored. The compiler judges
-    /// the rest.
+    /// In a `Result`, or a type that may be an alias of one, only the first type argument is
+    /// certainly stored. Borrows in the others are left for the compiler to check.
     fn visit_path_segment(&mut self, segment: &syn::PathSegment) {
         let is_type = |argument: &GenericArgument| matches!(argument, GenericArgument::Type(_));
         let is_result = segment.ident.to_string().ends_with("Result");

@@ -29,8 +29,8 @@ pub(super) enum Flavour {
     Boxed,
 }
 
-/// A name that the signature binds. The body sees nothing else of a pattern, so neither does the
-/// key.
+/// A name that the signature binds. The body sees only the bound names of a pattern, so only they
+/// are in the key.
 pub(super) struct Argument {
     pub(super) ident: Ident,
     /// The type of the whole parameter.

@@ -38,7 +38,7 @@ fn a_refused_retention_does_not_fall_back_on_the_72_hours_of_builds() {
             std::fs::create_dir(&folder).unwrap();
             std::fs::write(folder.join("a.c"), "int a;").unwrap();
             let build = || std::fs::write(folder.join("a.so"), "built");
-            BuildCache::new("kernels").run(&["cc", "a.c"], &folder, build).unwrap();
+            BuildCache::new("kernels").run(["cc", "a.c"], &folder, build).unwrap();
         } else {
             store(0..1);
         }

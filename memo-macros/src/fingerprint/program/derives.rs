@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::resolve::Namespace;
 use super::{CrateId, Definition, Item, ItemId, Program};
 use crate::fingerprint::syntax::attribute::Attribute;
-use crate::fingerprint::syntax::declaration::Form;
+use crate::fingerprint::syntax::declaration::ItemKind;
 use crate::fingerprint::syntax::import::Path;
 use crate::fingerprint::syntax::prelude::is_builtin_derive;
 use crate::fingerprint::syntax::token::{Name, contains};
@@ -19,7 +19,7 @@ impl Program {
         }
         let mut types = self.krate(krate).items.clone();
         types.retain(|&id| {
-            self.items[id.0].form == Form::Type && self.may_derive(&self.item(id), name)
+            self.items[id.0].form == ItemKind::Type && self.may_derive(&self.item(id), name)
         });
         self.deriving.entry(key).or_insert(types.into()).clone()
     }
@@ -34,7 +34,7 @@ impl Program {
         })
     }
 
-    /// Whether `path` is a procedural macro of the project's whose output may hold `name`.
+    /// Whether `path` is one of the project's procedural macros, and its output may contain `name`.
     fn emits(&mut self, item: &Item, path: &Path, name: &str) -> bool {
         if path.segments.is_empty() || is_builtin_derive(path.last()) {
             return false;

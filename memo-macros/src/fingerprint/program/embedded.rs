@@ -8,7 +8,7 @@ use crate::fingerprint::digest::digest;
 use crate::fingerprint::project::normalize;
 use crate::fingerprint::syntax::import::Path as CodePath;
 use crate::fingerprint::syntax::rules::rule_bodies;
-use crate::fingerprint::syntax::token::{Kind, Token, split_expressions, walk};
+use crate::fingerprint::syntax::token::{Token, TokenKind, split_expressions, walk};
 
 impl Program {
     /// The paths that the argument of an `include!` in `file` may stand for.
@@ -23,8 +23,8 @@ impl Program {
         texts.iter().map(|text| normalize(&folder.join(text))).collect()
     }
 
-    /// The strings that the first of `arguments` may be, with any of `fillers` for a macro's
-    /// variable. Empty if that is not known.
+    /// The strings that the first of `arguments` may evaluate to, trying each of `fillers` for a
+    /// macro variable. Empty if the value cannot be worked out.
     pub(super) fn evaluate(
         &self,
         arguments: &[Token],
@@ -34,7 +34,8 @@ impl Program {
         self.evaluate_within(arguments, krate, fillers, &[])
     }
 
-    /// `callers` are the project's macros being evaluated, which are not entered again.
+    /// `callers` are the project's macros that are being evaluated. They are not entered again, so
+    /// recursion ends.
     fn evaluate_within(
         &self,
         arguments: &[Token],
@@ -42,8 +43,8 @@ impl Program {
         fillers: &[String],
         callers: &[&str],
     ) -> Vec<String> {
-        // Bounds the combinations of several variables.
-        const MOST: usize = 4096;
+        // Limits how many combinations are tried when a macro has several variables.
+        const MAX_COMBINATIONS: usize = 4096;
         let Some(&argument) = split_expressions(arguments).first() else {
             return Vec::new();
         };
@@ -51,7 +52,7 @@ impl Program {
         let (path, length) = CodePath::leading(argument);
         match (argument, path.last()) {
             ([group], _) if group.is_group() => evaluate(group.inner()),
-            ([literal], _) if literal.kind == Kind::Literal => {
+            ([literal], _) if literal.kind == TokenKind::Literal => {
                 vec![literal.string().unwrap_or_else(|| literal.text.trim_matches('\'').to_owned())]
             }
             ([dollar, _], _) if dollar.is("$") => fillers.to_vec(),
@@ -69,7 +70,7 @@ impl Program {
                         let joined = starts
                             .iter()
                             .flat_map(|start| ends.iter().map(move |end| format!("{start}{end}")));
-                        joined.take(MOST).collect()
+                        joined.take(MAX_COMBINATIONS).collect()
                     },
                 ),
                 _ if callers.contains(&name) => Vec::new(),
@@ -86,7 +87,7 @@ impl Program {
         }
     }
 
-    /// A variable's value as `krate` was compiled with it, as far as that is known.
+    /// The value that an environment variable had when `krate` was compiled, if that is known.
     pub(super) fn variable(&self, name: &str, krate: CrateId) -> Option<String> {
         let inherited = || self.project.compilation.variable(name).map(str::to_owned);
         let Some(package) =
@@ -121,7 +122,8 @@ impl Program {
                 if let Some(name) = name.filter(|name| Path::new(name).is_relative())
                     && ["include", "import", "extends"].iter().any(|word| before.contains(word))
                 {
-                    // A template's path may start at the folder of the first.
+                    // A template may give its path relative to itself, or to the first file of the
+                    // chain.
                     let paths =
                         [&file, &files[0]].map(|base| normalize(&base.with_file_name(name)));
                     let found = paths.into_iter().find(|path| path.is_file());
@@ -178,11 +180,11 @@ pub(super) fn is_cargo_path(name: &str) -> bool {
         )
 }
 
-/// The strings, names and numbers in `tokens`: what a macro's variable may be filled with.
+/// The strings, names and numbers in `tokens`, which are the candidate values for a macro variable.
 pub(super) fn fillers(tokens: &[Token]) -> Vec<String> {
     let mut fillers = Vec::new();
     walk(tokens, &mut |list, i| {
-        if matches!(list[i].kind, Kind::Ident | Kind::Literal) {
+        if matches!(list[i].kind, TokenKind::Ident | TokenKind::Literal) {
             fillers.push(list[i].string().unwrap_or_else(|| list[i].text.to_string()));
         }
     });

@@ -7,29 +7,30 @@ use super::derives::is_named_for;
 use super::resolve::Namespace;
 use super::{CrateId, Definition, Item, ItemId, Program, ScopeId};
 use crate::fingerprint::syntax::attribute::Attribute;
-use crate::fingerprint::syntax::declaration::{Declaration, Form};
+use crate::fingerprint::syntax::declaration::{Declaration, ItemKind};
 use crate::fingerprint::syntax::import::Path;
-use crate::fingerprint::syntax::mentions::{Mentions, Role};
+use crate::fingerprint::syntax::mentions::{Mentions, PathRole};
 use crate::fingerprint::syntax::rules::{keywords, passed_on, rule_list, stands_alone, top_level};
 use crate::fingerprint::syntax::token::{Name, Token, contains, find, identifiers, text_at, walk};
 
-/// What a macro call in an item's place may expand to.
+/// What a macro call in item position may expand to.
 #[derive(Default)]
 pub(crate) struct Expansion {
-    /// The names that it may declare.
+    /// The names that the call may declare.
     pub(super) names: BTreeSet<Name>,
-    /// It may declare names that appear nowhere in its text.
-    pub(super) invents_names: bool,
-    /// It may run a macro whose text is not known.
+    /// Whether the call may declare names that appear nowhere in its text.
+    pub(super) declares_any_name: bool,
+    /// Whether the call may run a macro whose source is not available.
     pub(super) is_unknown: bool,
     pub(super) declares_traits: bool,
     pub(super) declares_macros: bool,
-    /// The paths of the types and traits for which it may write impls.
+    /// The paths of the types and traits for which the call may write impls.
     pub(super) implements: Vec<Path>,
     pub(super) derives: Vec<Path>,
-    /// Its arguments, and those that its macros pass on in an item's place.
+    /// The call's arguments, and the arguments that its macros pass to other macros in item
+    /// position.
     pub(super) given: Vec<Token>,
-    /// The `macro_rules!` that it calls, directly or not.
+    /// The `macro_rules!` that the call runs, directly or not.
     pub(crate) rules: Vec<ItemId>,
 }
 
@@ -61,7 +62,8 @@ impl Program {
         let path = Path::leading(declaration.rest).0;
         let (rules, calls_others) = self.rules_behind(call.scope, path.clone(), arguments);
         let gives_items = Declaration::all(arguments).1 && !arguments.is_empty();
-        // Statements call many macros; those that are not the project's own declare nothing.
+        // Function bodies call many macros. Inside a block, a macro from outside the project is
+        // assumed to declare nothing.
         let is_unknown = calls_others && !self.scope(call.scope).is_block;
         let (mut takes_names, mut writes_impls) = (is_unknown, is_unknown && !gives_items);
         let (mut headers, mut passed) = (Vec::new(), Vec::new());
@@ -86,7 +88,7 @@ impl Program {
                 "use" => {
                     let tree = &tokens[i..find(tokens, i, &[";"])];
                     takes_names |= contains(tree, "$");
-                    expansion.invents_names |= contains(tree, "*");
+                    expansion.declares_any_name |= contains(tree, "*");
                     expansion.names.extend(identifiers(tree));
                 }
                 "impl" => {
@@ -95,12 +97,12 @@ impl Program {
                 }
                 "derive" => expansion.derives.extend(Attribute(&tokens[i..]).derives()),
                 "macro_rules" => expansion.declares_macros = true,
-                "paste" | "concat_idents" => expansion.invents_names = true,
+                "paste" | "concat_idents" => expansion.declares_any_name = true,
                 _ => {}
             });
         }
         let pastes = matches!(path.last(), "paste" | "include");
-        expansion.invents_names |= pastes || rules.is_empty() && is_unknown && !gives_items;
+        expansion.declares_any_name |= pastes || rules.is_empty() && is_unknown && !gives_items;
         expansion.declares_traits |=
             path.last() == "include" || !gives_items && contains(arguments, "trait");
         expansion.given = [arguments, &passed].concat();
@@ -117,15 +119,15 @@ impl Program {
             headers.extend_from_slice(&expansion.given);
             let paths = Mentions::of_template(&headers).paths.into_iter();
             expansion.implements =
-                paths.filter(|(_, role)| *role != Role::Macro).map(|(path, _)| path).collect();
+                paths.filter(|(_, role)| *role != PathRole::Macro).map(|(path, _)| path).collect();
         }
         expansion.is_unknown = calls_others;
         expansion.rules = rules;
         expansion
     }
 
-    /// The `macro_rules!` that a call of `path` runs, and whether it may run an unknown macro
-    /// in an item's place.
+    /// The `macro_rules!` that a call of `path` runs, and whether the call may run an unknown macro
+    /// in item position.
     fn rules_behind(
         &mut self,
         scope: ScopeId,
@@ -133,13 +135,15 @@ impl Program {
         arguments: &[Token],
     ) -> (Vec<ItemId>, bool) {
         let (mut rules, mut calls_others) = (Vec::new(), false);
-        let handed = self.handed_macros(self.scope(scope).krate, arguments);
+        let handed = self.passed_macros(self.scope(scope).krate, arguments);
         let mut pending: Vec<_> = handed.into_iter().map(|path| (scope, path, false)).collect();
         pending.push((scope, path, true));
         while let Some((scope_of_call, path, is_item)) = pending.pop() {
             let found = self.follow(scope_of_call, &path, Namespace::Macro, false).found;
             let own = found.iter().filter_map(|definition| match definition {
-                Definition::Item(id, _) if self.items[id.0].form == Form::MacroRules => Some(*id),
+                Definition::Item(id, _) if self.items[id.0].form == ItemKind::MacroRules => {
+                    Some(*id)
+                }
                 _ => None,
             });
             let own: Vec<_> = own.collect();
@@ -177,16 +181,18 @@ impl Program {
         let item = self.item(rules);
         let top = self.top_level(rules);
         let paths = Mentions::of_template(rule_list(&item.tokens)).paths;
-        let calls = paths.into_iter().filter(|(_, role)| *role == Role::Macro).map(|(path, _)| {
-            let is_item = top.windows(2).any(|pair| pair[0].is(path.last()) && pair[1].is("!"));
-            (path, is_item)
-        });
-        let handed = self.handed_macros(item.krate, &top).into_iter().map(|path| (path, false));
+        let calls =
+            paths.into_iter().filter(|(_, role)| *role == PathRole::Macro).map(|(path, _)| {
+                let is_item = top.windows(2).any(|pair| pair[0].is(path.last()) && pair[1].is("!"));
+                (path, is_item)
+            });
+        let handed = self.passed_macros(item.krate, &top).into_iter().map(|path| (path, false));
         self.generated.callees.entry(rules).or_insert(calls.chain(handed).collect()).clone()
     }
 
-    /// The crate's macros whose names stand alone, as in `for_each_type!(implement)`.
-    fn handed_macros(&self, krate: CrateId, tokens: &[Token]) -> Vec<Path> {
+    /// The crate's macros whose names are passed as whole arguments, as `implement` is in
+    /// `for_each_type!(implement)`.
+    fn passed_macros(&self, krate: CrateId, tokens: &[Token]) -> Vec<Path> {
         let mut paths = Vec::new();
         walk(tokens, &mut |list, i| {
             if self.krate(krate).macros.contains_key(&list[i].text) && stands_alone(list, i) {

@@ -1,7 +1,8 @@
 //! What macros may declare.
 //!
-//! No macro is expanded. A call stands for everything it generates: it counts, with the macro's
-//! body, when a name that it may declare is used, or a type for which it may write an impl.
+//! No macro is expanded. A call stands for everything that it generates. The call and the macro's
+//! body count in the fingerprint when reached code uses a name that the call may declare, or a type
+//! for which it may write an impl.
 
 use std::collections::{BTreeSet, HashMap};
 use std::rc::Rc;
@@ -10,37 +11,38 @@ use super::expansion::Expansion;
 use super::resolve::Resolution;
 use super::{CrateId, Definition, Item, ItemId, Program, Scope, ScopeId};
 use crate::fingerprint::syntax::attribute::Attribute;
-use crate::fingerprint::syntax::declaration::Form;
+use crate::fingerprint::syntax::declaration::ItemKind;
 use crate::fingerprint::syntax::import::Path;
 use crate::fingerprint::syntax::prelude::is_builtin;
 use crate::fingerprint::syntax::token::{Name, Token};
 
-/// More calls than this that may declare one name are answered as one item. Each is likely to use
-/// that name too, and would otherwise list all the others.
-const CROWD: usize = 32;
+/// When more calls than this may declare one name, they are grouped into one item. Each call is
+/// likely to use that name too, and would otherwise depend on every other, which is quadratic.
+const MAX_SEPARATE_CALLS: usize = 32;
 
 /// What the macro calls and the decorated items of one scope may declare.
 #[derive(Default)]
-struct Declared {
+struct GeneratedNames {
     by_name: HashMap<Name, Vec<ItemId>>,
     /// The calls that may declare any name.
-    inventors: Vec<ItemId>,
-    /// Each decorated item, after its `squashed` name.
+    wildcard_calls: Vec<ItemId>,
+    /// Each decorated item, paired with its `squashed` name.
     decorated: Vec<(String, ItemId)>,
     /// The decorated items, by the names of types in their settings: `#[builder(name = "Setup")]`.
     by_setting: HashMap<Name, Vec<ItemId>>,
 }
 
 #[derive(Default)]
-pub(super) struct Cache {
+pub(super) struct ExpansionCache {
     pub(super) expansions: HashMap<ItemId, Rc<Expansion>>,
-    declared: HashMap<ScopeId, Rc<Declared>>,
+    declared: HashMap<ScopeId, Rc<GeneratedNames>>,
     declaring_macros: HashMap<CrateId, Vec<ItemId>>,
-    /// The macros that each `macro_rules!` calls, and whether it does so in an item's place.
+    /// The macros that each `macro_rules!` calls, and whether it calls them in item position.
     pub(super) callees: HashMap<ItemId, Rc<[(Path, bool)]>>,
     pub(super) top_levels: HashMap<ItemId, Rc<[Token]>>,
-    /// A call's macro is being looked for. No other call can lead to a `macro_rules!`, and to ask
-    /// them would recurse through all the calls of a scope.
+    /// True while the macro of a call is being resolved. Other calls are not searched meanwhile:
+    /// they cannot lead to a `macro_rules!`, and searching them would recurse through every call in
+    /// the scope.
     pub(super) is_finding_macro: bool,
 }
 
@@ -59,8 +61,10 @@ impl Program {
         let named = declared.by_name.get(name).map_or(&[][..], Vec::as_slice);
         let whole = |&call: &ItemId| Definition::Item(call, Vec::new());
         out.found.extend(named.iter().map(whole));
-        out.guesses.extend(declared.inventors.iter().filter(|c| !named.contains(c)).map(whole));
-        // A derive or an attribute names what it adds after its item: `ConfigBuilder`, `load_peek`.
+        out.guesses
+            .extend(declared.wildcard_calls.iter().filter(|c| !named.contains(c)).map(whole));
+        // A derive or an attribute usually names what it adds after the item that it decorates, as
+        // in `ConfigBuilder` or `load_peek`.
         let wanted = squashed(name);
         for (own, id) in declared.decorated.iter().take_while(|_| !is_written) {
             let length = self.items[id.0].name.as_deref().map_or(0, str::len);
@@ -72,23 +76,23 @@ impl Program {
         out.guesses.extend(setters.map(|&id| Definition::Item(id, vec![name.clone()])));
     }
 
-    fn declared_by_macros(&mut self, scope: ScopeId) -> Rc<Declared> {
+    fn declared_by_macros(&mut self, scope: ScopeId) -> Rc<GeneratedNames> {
         if let Some(known) = self.generated.declared.get(&scope) {
             return known.clone();
         }
-        let mut declared = Declared::default();
+        let mut declared = GeneratedNames::default();
         for call in self.scope(scope).invocations.clone() {
             let expansion = self.expansion(call);
             for name in &expansion.names {
                 declared.by_name.entry(name.clone()).or_default().push(call);
             }
-            declared.inventors.extend(expansion.invents_names.then_some(call));
+            declared.wildcard_calls.extend(expansion.declares_any_name.then_some(call));
         }
         let mut crowds = HashMap::new();
-        for calls in declared.by_name.values_mut().chain([&mut declared.inventors]) {
-            if calls.len() > CROWD {
-                let crowd = crowds.entry(std::mem::take(calls));
-                calls.push(*crowd.or_insert_with_key(|calls| self.crowd(scope, calls)));
+        for calls in declared.by_name.values_mut().chain([&mut declared.wildcard_calls]) {
+            if calls.len() > MAX_SEPARATE_CALLS {
+                let group_calls = crowds.entry(std::mem::take(calls));
+                calls.push(*group_calls.or_insert_with_key(|calls| self.group_calls(scope, calls)));
             }
         }
         for &id in &self.scope(scope).decorated {
@@ -105,14 +109,15 @@ impl Program {
         self.generated.declared.entry(scope).insert_entry(Rc::new(declared)).get().clone()
     }
 
-    /// Adds an item without text that has these calls as its members.
-    fn crowd(&mut self, scope: ScopeId, calls: &[ItemId]) -> ItemId {
+    /// Adds a synthetic item, without tokens, whose members are these calls.
+    fn group_calls(&mut self, scope: ScopeId, calls: &[ItemId]) -> ItemId {
         let id = ItemId(self.items.len());
         let declares_traits = calls.iter().any(|&call| self.expansion(call).declares_traits);
-        let expansion = Expansion { declares_traits, invents_names: true, ..Expansion::default() };
+        let expansion =
+            Expansion { declares_traits, declares_any_name: true, ..Expansion::default() };
         self.generated.expansions.insert(id, Rc::new(expansion));
         self.items.push(Rc::new(Item {
-            form: Form::Invocation,
+            form: ItemKind::Invocation,
             name: None,
             label: format!("{}(macro calls)", self.scope(scope).prefix),
             tokens: Vec::new(),
@@ -139,7 +144,7 @@ impl Program {
         calls
     }
 
-    /// Forgets what the calls of a scope were taken to expand to.
+    /// Drops the cached expansions of a scope's macro calls.
     pub(super) fn forget_expansions(&mut self, scope: ScopeId) {
         self.generated.declared.remove(&scope);
         for call in &self.scopes[scope.0].invocations {

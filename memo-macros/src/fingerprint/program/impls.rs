@@ -7,7 +7,7 @@ use super::resolve::Namespace;
 use super::{Definition, ItemId, Program, ScopeId};
 use crate::fingerprint::syntax::attribute::Attribute;
 use crate::fingerprint::syntax::bounds::bound_paths;
-use crate::fingerprint::syntax::declaration::{Form, ImplHeader, Signature, generic_names};
+use crate::fingerprint::syntax::declaration::{ImplHeader, ItemKind, Signature, generic_names};
 use crate::fingerprint::syntax::import::Path;
 use crate::fingerprint::syntax::token::{
     Name, Token, contains, find_outside_angles, text_at, walk,
@@ -16,49 +16,51 @@ use crate::fingerprint::syntax::token::{
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Trait {
     Local(ItemId),
-    /// Another crate's, or one that a macro declares, by its name.
+    /// A trait from another crate, or one that a macro declares. Only its name is known.
     Foreign(Name),
 }
 
-pub(crate) struct Shape {
-    /// Empty for an inherent impl; several only as `cfg` alternatives.
+pub(crate) struct ImplTargets {
+    /// The implemented trait. Empty for an inherent impl; there are several only if they are `cfg`
+    /// alternatives.
     pub(crate) traits: Vec<Trait>,
-    /// The first of the project's types that the `Self` type names. No value of the `Self` type
-    /// can come about without reaching it. Empty if there is none.
+    /// The first project type that the `Self` type names, or empty if it names none. Code cannot
+    /// make a value of the `Self` type without reaching this type.
     pub(crate) subject: Vec<ItemId>,
-    /// Likewise, for the trait's arguments.
+    /// The first project type that the trait's generic arguments name.
     pub(crate) argument: Vec<ItemId>,
 }
 
 /// The first of the project's types that a written type names.
 #[derive(Default)]
-struct Leading {
+struct FirstLocalType {
     types: Vec<ItemId>,
-    /// It may as well be another crate's: under another `cfg`, or if a macro only mentions it.
-    is_doubtful: bool,
+    /// Whether the type might be another crate's instead: under another `cfg`, or because a macro
+    /// only mentions it.
+    may_be_foreign: bool,
 }
 
-impl Leading {
-    fn if_sure(self) -> Vec<ItemId> {
-        if self.is_doubtful { Vec::new() } else { self.types }
+impl FirstLocalType {
+    fn if_certainly_local(self) -> Vec<ItemId> {
+        if self.may_be_foreign { Vec::new() } else { self.types }
     }
 }
 
-impl Shape {
+impl ImplTargets {
     pub(crate) fn implements(&self, name: &str) -> bool {
         self.traits.iter().any(|each| matches!(each, Trait::Foreign(own) if **own == *name))
     }
 }
 
 impl Program {
-    pub(crate) fn shape(&mut self, id: ItemId) -> Rc<Shape> {
-        if let Some(known) = self.shapes.get(&id) {
+    pub(crate) fn impl_targets(&mut self, id: ItemId) -> Rc<ImplTargets> {
+        if let Some(known) = self.impl_targets.get(&id) {
             return known.clone();
         }
         let item = self.item(id);
         let header = ImplHeader::of(&item.tokens);
         let generics = generic_names(&item.tokens);
-        let (mut traits, mut argument) = (Vec::new(), Leading::default());
+        let (mut traits, mut argument) = (Vec::new(), FirstLocalType::default());
         if let Some(implemented) = header.implemented {
             let implemented = &implemented[usize::from(text_at(implemented, 0) == "!")..];
             let (path, length) = Path::leading(implemented);
@@ -66,25 +68,33 @@ impl Program {
             argument = self.first_local_type(item.scope, &implemented[length..], &generics, 0);
         }
         let subject = self.first_local_type(item.scope, header.subject, &generics, 0);
-        // Without a trait or an argument of the project's own, the orphan rule removes the doubt.
+        // If neither the trait nor its arguments belong to the project, the orphan rule guarantees
+        // that the `Self` type does.
         let must_be_local =
             argument.types.is_empty() && !traits.iter().any(|each| matches!(each, Trait::Local(_)));
-        let subject = if must_be_local { subject.types } else { subject.if_sure() };
-        let argument = argument.if_sure();
-        let shape = Rc::new(Shape { traits, subject, argument });
-        self.shapes.insert(id, shape.clone());
-        shape
+        let subject = if must_be_local { subject.types } else { subject.if_certainly_local() };
+        let argument = argument.if_certainly_local();
+        let impl_targets = Rc::new(ImplTargets { traits, subject, argument });
+        self.impl_targets.insert(id, impl_targets.clone());
+        impl_targets
     }
 
-    /// The traits through which a caller may hand the item a type that it does not name: its
-    /// bounds, and its parameters' `impl` and `dyn`. For a trait, its supertraits.
+    /// The traits through which a caller may pass the item a type that the item does not name: its
+    /// bounds, and the `impl` and `dyn` types of its parameters. For a trait, its supertraits.
     pub(crate) fn bounds(&mut self, id: ItemId) -> Vec<Trait> {
         let item = self.item(id);
         let tokens = &item.tokens[Attribute::leading(&item.tokens).1..];
         let parts = match (item.form, Signature::of(tokens)) {
-            (Form::Function, Some(own)) => vec![own.generics, own.parameters, own.bounds],
-            // A macro's text may hold the header of the impl that a function is generated in.
-            (Form::Impl | Form::Trait | Form::Alias | Form::Invocation | Form::MacroRules, _) => {
+            (ItemKind::Function, Some(own)) => vec![own.generics, own.parameters, own.bounds],
+            // A macro's text may contain the header of the impl in which it generates a function.
+            (
+                ItemKind::Impl
+                | ItemKind::Trait
+                | ItemKind::Alias
+                | ItemKind::Invocation
+                | ItemKind::MacroRules,
+                _,
+            ) => {
                 vec![tokens]
             }
             _ => Vec::new(),
@@ -93,11 +103,11 @@ impl Program {
         paths.flat_map(|path| self.traits_named(item.scope, &path)).collect()
     }
 
-    /// What `path` names, taken as a trait. Never empty.
+    /// Resolves `path` as a trait. The result is never empty.
     pub(super) fn traits_named(&mut self, scope: ScopeId, path: &Path) -> Vec<Trait> {
         let resolution = self.resolve(scope, path, Namespace::Type);
         let traits = resolution.found.iter().filter_map(|definition| match definition {
-            Definition::Item(id, _) if self.items[id.0].form == Form::Trait => {
+            Definition::Item(id, _) if self.items[id.0].form == ItemKind::Trait => {
                 Some(Trait::Local(*id))
             }
             Definition::Foreign(_, path) => path.last().cloned().map(Trait::Foreign),
@@ -124,10 +134,10 @@ impl Program {
         tokens: &[Token],
         generics: &[Name],
         depth: usize,
-    ) -> Leading {
-        // What a projection or a macro stands for is not known.
+    ) -> FirstLocalType {
+        // The type behind a projection or a macro call cannot be worked out here.
         if contains(tokens, "as") || contains(tokens, "!") {
-            return Leading::default();
+            return FirstLocalType::default();
         }
         let mut paths = Vec::new();
         walk(tokens, &mut |list, i| {
@@ -139,37 +149,37 @@ impl Program {
             }
         });
         for path in paths {
-            let mut leading = Leading::default();
+            let mut leading = FirstLocalType::default();
             for definition in &self.resolve(scope, &path, Namespace::Type).found {
                 let own = match *definition {
                     Definition::Item(id, _) => self.unaliased(id, depth),
-                    _ => Leading::default(),
+                    _ => FirstLocalType::default(),
                 };
-                leading.is_doubtful |= own.is_doubtful || own.types.is_empty();
+                leading.may_be_foreign |= own.may_be_foreign || own.types.is_empty();
                 leading.types.extend(own.types);
             }
             if !leading.types.is_empty() {
                 return leading;
             }
         }
-        Leading::default()
+        FirstLocalType::default()
     }
 
-    fn unaliased(&mut self, id: ItemId, depth: usize) -> Leading {
-        // Only code that does not compile has a cycle of aliases.
-        const DEEPEST: usize = 16;
+    fn unaliased(&mut self, id: ItemId, depth: usize) -> FirstLocalType {
+        // Stops at a cycle of aliases, which only code that does not compile can have.
+        const MAX_DEPTH: usize = 16;
         let item = self.item(id);
-        if item.form != Form::Alias {
-            let is_doubtful = item.form == Form::Invocation;
-            let is_crowd = is_doubtful && !item.members.is_empty();
+        if item.form != ItemKind::Alias {
+            let may_be_foreign = item.form == ItemKind::Invocation;
+            let is_crowd = may_be_foreign && !item.members.is_empty();
             let types = if is_crowd { item.members.clone() } else { vec![id] };
-            return Leading { types, is_doubtful };
+            return FirstLocalType { types, may_be_foreign };
         }
         match item.tokens.get(find_outside_angles(&item.tokens, 0, &["="]) + 1..) {
-            Some(meaning) if depth < DEEPEST => {
+            Some(meaning) if depth < MAX_DEPTH => {
                 self.first_local_type(item.scope, meaning, &generic_names(&item.tokens), depth + 1)
             }
-            _ => Leading::default(),
+            _ => FirstLocalType::default(),
         }
     }
 
@@ -181,9 +191,10 @@ impl Program {
             let mut by_type: HashMap<_, Vec<_>> = HashMap::new();
             for member in self.krate(krate).members.get(name).cloned().unwrap_or_default() {
                 let owner = self.items[member.0].owner;
-                let owner = owner.filter(|owner| self.items[owner.0].form == Form::Impl);
-                let shape = owner.map(|owner| self.shape(owner)).filter(|s| s.traits.is_empty());
-                for &subject in shape.iter().flat_map(|shape| &shape.subject) {
+                let owner = owner.filter(|owner| self.items[owner.0].form == ItemKind::Impl);
+                let impl_targets =
+                    owner.map(|owner| self.impl_targets(owner)).filter(|s| s.traits.is_empty());
+                for &subject in impl_targets.iter().flat_map(|impl_targets| &impl_targets.subject) {
                     by_type.entry(subject).or_default().push(member);
                 }
             }

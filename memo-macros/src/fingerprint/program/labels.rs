@@ -1,22 +1,24 @@
-//! Which items are known by their name alone, whatever module they stand in.
+//! Decides which items are recorded by their name alone, without their module.
 
 use std::collections::{BTreeSet, HashMap};
 
 use super::{ItemId, Program};
 use crate::fingerprint::syntax::attribute::Attribute;
-use crate::fingerprint::syntax::declaration::Form;
+use crate::fingerprint::syntax::declaration::ItemKind;
 use crate::fingerprint::syntax::token::contains;
 
 impl Program {
-    /// The label without the module, for a function or a constant that means the same in any.
+    /// The item's label without its module, if it is a function or a constant that would mean the
+    /// same in any module.
     pub(super) fn portable_label(&self, id: ItemId) -> Option<String> {
         let item = &self.items[id.0];
         let (attributes, header) = Attribute::leading(&item.tokens);
         let module = &self.scope(self.module_of(item.scope)).prefix;
         let name =
             item.name.as_deref().filter(|&name| item.label.strip_prefix(module) == Some(name));
-        // Only its path tells a static, or a function with a `version`, from another of like text.
-        let is_portable = matches!(item.form, Form::Function | Form::Value)
+        // Statics and functions with a `version` keep their path, because nothing else tells two of
+        // them with equal text apart.
+        let is_portable = matches!(item.form, ItemKind::Function | ItemKind::Value)
             && !item.is_external
             && !item.tokens[header..].iter().take(3).any(|token| token.is("static"))
             && !attributes.iter().any(|each| contains(each.0, "version"));
@@ -24,8 +26,8 @@ impl Program {
         name.filter(|_| is_portable).map(|name| format!("{root}{name}"))
     }
 
-    /// The items that are recorded without their module, so that moving one changes nothing. Namesakes
-    /// keep theirs.
+    /// The items that are recorded without their module, so that moving one does not change the
+    /// fingerprint. Items that share a name keep their module.
     pub(crate) fn short_labels(&mut self, items: &[ItemId]) -> HashMap<ItemId, String> {
         if items.iter().any(|&id| self.summary(id).sees_modules) {
             return HashMap::new();

@@ -1,14 +1,15 @@
-//! What one name means in one scope: its declarations, its imports, and what its globs bring.
+//! Looks up one name in one scope: among its declarations, its imports and its glob imports.
 
 use std::collections::{HashSet, VecDeque};
 
 use super::resolve::{Namespace, Resolution};
-use super::{Binding, Bound, Context, Definition, Program, ScopeId};
-use crate::fingerprint::syntax::declaration::Form;
+use super::{Binding, BindingTarget, Context, Definition, Program, ScopeId};
+use crate::fingerprint::syntax::declaration::ItemKind;
 use crate::fingerprint::syntax::token::{Name, contains};
 
 impl Program {
-    /// Looks in a scope and behind its globs. True if the scope itself surely declares the name.
+    /// Looks in a scope and in what its globs import. Returns true if the scope itself certainly
+    /// declares the name.
     pub(super) fn lookup(
         &mut self,
         scope: ScopeId,
@@ -16,7 +17,8 @@ impl Program {
         namespace: Namespace,
         out: &mut Resolution,
     ) -> bool {
-        // Within an import or a search for a macro, some routes are closed.
+        // While an import or a macro is being resolved, some routes are skipped, so the answer is
+        // partial and must not be cached.
         if self.resolutions.is_following() || self.generated.is_finding_macro {
             return self.search(scope, name, namespace, out);
         }
@@ -69,7 +71,8 @@ impl Program {
         false
     }
 
-    /// Looks among what a scope declares and imports by name. True if that hides its globs.
+    /// Looks among what a scope declares and imports by name. Returns true if a match shadows the
+    /// scope's globs.
     fn declared(
         &mut self,
         scope: ScopeId,
@@ -82,7 +85,7 @@ impl Program {
         let (mut is_bound, mut is_settled) = (false, false);
         for binding in bindings.iter().filter(|binding| binding.public || sees_private) {
             let meaning = self.meaning(scope, binding, namespace);
-            // Which namespaces another crate's name fills is not known, so it hides nothing.
+            // The namespaces of another crate's name are unknown, so such a name shadows nothing.
             let is_local = |found: &Definition| !matches!(found, Definition::Foreign(..));
             is_bound |= !binding.conditional && !meaning.found.is_empty();
             is_settled |= !binding.conditional && meaning.found.iter().any(is_local);
@@ -96,7 +99,8 @@ impl Program {
         } else if !is_bound {
             let mut generated = Resolution::default();
             self.generated_names(scope, name, &mut generated);
-            // A macro that is given a name from another namespace most likely only uses it.
+            // If the scope binds the name in another namespace, a macro call that mentions it most
+            // likely uses it and does not declare it.
             if bindings.iter().any(|binding| !binding.conditional) {
                 generated.guesses.append(&mut generated.found);
             }
@@ -113,24 +117,27 @@ impl Program {
     ) -> Resolution {
         let mut out = Resolution::default();
         match (&binding.target, namespace) {
-            (&Bound::Item(id), Namespace::Type | Namespace::Value) => {
-                let is_value = matches!(self.items[id.0].form, Form::Function | Form::Value);
+            (&BindingTarget::Item(id), Namespace::Type | Namespace::Value) => {
+                let is_value =
+                    matches!(self.items[id.0].form, ItemKind::Function | ItemKind::Value);
                 if is_value == (namespace == Namespace::Value) {
                     out.found.push(Definition::Item(id, Vec::new()));
                 }
             }
-            (&Bound::ProcMacro(id), Namespace::Macro) => {
+            (&BindingTarget::ProcMacro(id), Namespace::Macro) => {
                 out.found.push(Definition::Item(id, Vec::new()))
             }
-            (&Bound::Module(module), Namespace::Type) => out.found.push(Definition::Module(module)),
-            (Bound::ExternCrate(name, context), Namespace::Type) => {
+            (&BindingTarget::Module(module), Namespace::Type) => {
+                out.found.push(Definition::Module(module))
+            }
+            (BindingTarget::ExternCrate(name, context), Namespace::Type) => {
                 out.found = self.extern_crate(self.scope(scope).krate, name);
                 if out.found.is_empty() {
                     out.guesses = self.crates_possibly_named(scope, name, true);
                 }
                 out.note(context);
             }
-            (Bound::Import(import, context), _) => {
+            (BindingTarget::Import(import, context), _) => {
                 out = self.follow(scope, &import.path, namespace, true);
                 out.note(context);
             }
@@ -139,10 +146,10 @@ impl Program {
         out
     }
 
-    /// Looks behind a glob of anything but a module. True if the name may be there.
+    /// Looks in a glob import whose target is not a module. Returns true if the name may be there.
     fn behind_glob(&mut self, target: &Definition, name: &Name, out: &mut Resolution) -> bool {
         match target {
-            Definition::Item(id, _) if self.items[id.0].form == Form::Invocation => {
+            Definition::Item(id, _) if self.items[id.0].form == ItemKind::Invocation => {
                 out.guesses.push(Definition::Item(*id, vec![name.clone()]));
             }
             Definition::Item(id, _)
@@ -151,7 +158,8 @@ impl Program {
             {
                 out.found.push(Definition::Item(*id, vec![name.clone()]));
             }
-            // A prelude of the standard library or of a carrier holds only traits.
+            // The prelude of the standard library or of a neutral crate is assumed to hold only
+            // traits.
             Definition::Foreign(krate, path)
                 if krate.version.is_some() || !path.iter().any(|s| &**s == "prelude") =>
             {

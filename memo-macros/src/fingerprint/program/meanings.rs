@@ -1,29 +1,29 @@
-//! Answers what the canonical form asks about the names of one scope.
+//! Implements `NameInfo`, which the canonical form consults, for the names of one scope.
 
 use super::resolve::Namespace;
 use super::{Definition, ItemId, Program, ScopeId};
 use crate::fingerprint::syntax::canonical::canonical;
-use crate::fingerprint::syntax::declaration::Form;
+use crate::fingerprint::syntax::declaration::ItemKind;
 use crate::fingerprint::syntax::import::Path;
-use crate::fingerprint::syntax::meanings::Meanings;
+use crate::fingerprint::syntax::meanings::NameInfo;
 use crate::fingerprint::syntax::prelude::takes_expressions;
 use crate::fingerprint::syntax::rules::rule_bodies;
 use crate::fingerprint::syntax::token::{Token, text_at, walk};
 
-struct MeaningsIn<'a> {
+struct ScopeNameInfo<'a> {
     program: &'a mut Program,
     scope: ScopeId,
-    /// The text is a macro's, and the question whether it only logs what it is given.
+    /// True while a macro's body is checked for whether it only logs its arguments.
     is_wrapper: bool,
 }
 
 impl Program {
     /// The canonical form of `tokens`, written in `scope`.
     pub(super) fn canonical(&mut self, tokens: &[Token], scope: ScopeId) -> Vec<Token> {
-        canonical(tokens, &mut MeaningsIn { program: self, scope, is_wrapper: false })
+        canonical(tokens, &mut ScopeNameInfo { program: self, scope, is_wrapper: false })
     }
 
-    /// Whether nothing is left of any rule of a macro without its log lines.
+    /// Whether every rule of a macro is empty once its log statements are removed.
     fn is_log_wrapper(&mut self, id: ItemId, scope: ScopeId) -> bool {
         fn is_blank(token: &Token) -> bool {
             token.is("{") && token.inner().iter().all(is_blank)
@@ -33,11 +33,12 @@ impl Program {
         }
         let item = self.item(id);
         let bodies: Vec<_> =
-            rule_bodies(&item.tokens).filter(|_| item.form == Form::MacroRules).collect();
-        let meanings = &mut MeaningsIn { program: self, scope, is_wrapper: true };
+            rule_bodies(&item.tokens).filter(|_| item.form == ItemKind::MacroRules).collect();
+        let meanings = &mut ScopeNameInfo { program: self, scope, is_wrapper: true };
         let answer = !bodies.is_empty()
             && bodies.into_iter().all(|body| {
-                // A rule that expands to nothing is no log line, whatever it may be a stub for.
+                // A rule that is empty to begin with is not a log statement: it may be a stub for
+                // anything.
                 let body = [Token::group("{", body.to_vec())];
                 !is_blank(&body[0]) && canonical(&body, meanings).iter().all(is_blank)
             });
@@ -46,7 +47,7 @@ impl Program {
     }
 }
 
-impl Meanings for MeaningsIn<'_> {
+impl NameInfo for ScopeNameInfo<'_> {
     fn wraps_logs(&mut self, path: &Path) -> bool {
         if self.is_wrapper {
             return false;
@@ -71,7 +72,7 @@ impl Meanings for MeaningsIn<'_> {
     }
 
     fn only_logs(&mut self, path: &Path) -> bool {
-        // What a build script prints are its instructions to cargo.
+        // A build script's prints are instructions to cargo, and not logging.
         let krate = self.program.krate(self.program.scope(self.scope).krate);
         if krate.is_build_script && matches!(path.last(), "print" | "println") {
             return false;

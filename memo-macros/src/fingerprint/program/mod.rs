@@ -1,8 +1,8 @@
 //! The crates of a build as scopes and items, and what each item depends on directly.
 //!
-//! `index` fills the tables, a crate at a time, when a name first leads there. The other modules
-//! answer one question each, and keep their answers for the next memoized function. No answer
-//! depends on what was asked before.
+//! `index` fills the tables one crate at a time, when a name first leads to that crate. Each other
+//! module answers one question, and caches its answers for the next memoized function. No answer
+//! depends on the order of the questions.
 
 mod derives;
 mod embedded;
@@ -25,9 +25,9 @@ use std::rc::Rc;
 use std::time::SystemTime;
 
 pub(super) use self::impls::Trait;
-pub(super) use self::summary::{Fact, Summary};
-use super::project::{Extern, ForeignCrate, Package, Project, Start};
-use super::syntax::declaration::Form;
+pub(super) use self::summary::{BuildInput, Summary};
+use super::project::{BuildStart, Extern, ForeignCrate, Package, Project};
+use super::syntax::declaration::ItemKind;
 use super::syntax::import::Import;
 use super::syntax::mentions::Mentions;
 use super::syntax::token::{Name, Token};
@@ -41,7 +41,7 @@ pub(super) struct ScopeId(usize);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct ItemId(pub(super) usize);
 
-/// The attributes and wrapping macro calls that something stands under.
+/// The attributes and macro calls that enclose an item or an import.
 type Context = Rc<[Token]>;
 
 pub(super) struct Program {
@@ -51,20 +51,20 @@ pub(super) struct Program {
     items: Vec<Rc<Item>>,
     /// The libraries and build scripts loaded so far, by their root file.
     dependencies: HashMap<PathBuf, CrateId>,
-    resolutions: resolve::Cache,
+    resolutions: resolve::ResolutionCache,
     lookups: HashMap<(ScopeId, Name, resolve::Namespace), (resolve::Resolution, bool)>,
-    generated: generated::Cache,
+    generated: generated::ExpansionCache,
     templates: HashMap<ItemId, Rc<Mentions>>,
-    contexts: HashMap<*const [Token], Rc<summary::ReadContext>>,
+    contexts: HashMap<*const [Token], Rc<summary::ScannedContext>>,
     implemented: HashMap<ItemId, Rc<[ItemId]>>,
-    shapes: HashMap<ItemId, Rc<impls::Shape>>,
+    impl_targets: HashMap<ItemId, Rc<impls::ImplTargets>>,
     /// The inherent members of each name, by their type.
     inherent: HashMap<(CrateId, Name), HashMap<ItemId, Vec<ItemId>>>,
     /// The types that may derive a trait, by the trait's name.
     deriving: HashMap<(CrateId, Name), Rc<[ItemId]>>,
     dereferencing: HashMap<CrateId, HashSet<ItemId>>,
     log_wrappers: HashMap<(ItemId, ScopeId), bool>,
-    traits: traits::Cache,
+    traits: traits::TraitCache,
     contents: HashMap<PathBuf, Option<String>>,
     summaries: HashMap<ItemId, Rc<Summary>>,
 }
@@ -81,7 +81,7 @@ pub(super) struct Crate {
     pub(super) impls: Vec<ItemId>,
     pub(super) invocations: Vec<ItemId>,
     /// The calls whose macros are yet to be searched for `mod` and `use`.
-    unread_calls: Vec<(ItemId, index::Place)>,
+    unread_calls: Vec<(ItemId, index::Site)>,
     /// The members of impls and traits, by name.
     pub(super) members: HashMap<Name, Vec<ItemId>>,
     trait_members: HashSet<Name>,
@@ -90,8 +90,9 @@ pub(super) struct Crate {
     is_build_script: bool,
     /// The items under `#[no_mangle]` or `#[export_name]`.
     exported: Vec<ItemId>,
-    /// When it was compiled, once that has been asked.
-    start: Option<Option<Start>>,
+    /// When the crate's compilation started. The outer `None` means that this has not been looked
+    /// up yet.
+    start: Option<Option<BuildStart>>,
     late_edits: HashMap<PathBuf, Option<SystemTime>>,
 }
 
@@ -100,7 +101,7 @@ struct Scope {
     krate: CrateId,
     parent: Option<ScopeId>,
     is_block: bool,
-    /// It is under `#[macro_use]`, so its macros outlive it.
+    /// Whether the module has `#[macro_use]`, so that its macros stay visible after it.
     leaks_macros: bool,
     /// What the names of its items start with, such as `text::`.
     prefix: String,
@@ -113,14 +114,14 @@ struct Scope {
 
 #[derive(Clone)]
 struct Binding {
-    target: Bound,
+    target: BindingTarget,
     public: bool,
-    /// It may be switched off, so it hides nothing.
+    /// Whether a `cfg` may disable the binding, in which case it shadows nothing.
     conditional: bool,
 }
 
 #[derive(Clone)]
-enum Bound {
+enum BindingTarget {
     Item(ItemId),
     /// A procedural macro's function, under the macro's name.
     ProcMacro(ItemId),
@@ -135,7 +136,7 @@ struct Glob {
     context: Context,
     public: bool,
     targets: Vec<Definition>,
-    /// Nothing was found, and the targets are where it may lead.
+    /// Whether resolution failed, so that `targets` are only guesses.
     is_guess: bool,
 }
 
@@ -149,23 +150,23 @@ enum Definition {
 }
 
 pub(super) struct Item {
-    pub(super) form: Form,
+    pub(super) form: ItemKind,
     pub(super) name: Option<Name>,
     /// The name under which it is recorded, such as `text::Counter::add`.
     pub(super) label: String,
     /// For an impl or a trait, only the header.
     pub(super) tokens: Vec<Token>,
     context: Context,
-    /// Where its names are looked up.
+    /// The scope in which the item's names are resolved.
     pub(super) scope: ScopeId,
     pub(super) krate: CrateId,
-    /// The impl or trait that it is a member of.
+    /// The impl or trait that the item is a member of.
     pub(super) owner: Option<ItemId>,
     pub(super) members: Vec<ItemId>,
     pub(super) file: Rc<Path>,
-    /// It declares items, which have a `self`, variables and generics of their own.
+    /// Whether its body declares items, which have their own `self`, variables and generics.
     has_nested_items: bool,
-    /// It is declared in an `extern` block, and defined elsewhere.
+    /// Whether it is declared in an `extern` block, and so is defined elsewhere.
     is_external: bool,
 }
 
@@ -182,18 +183,18 @@ impl Program {
             scopes: Vec::new(),
             items: Vec::new(),
             dependencies: HashMap::new(),
-            resolutions: resolve::Cache::default(),
+            resolutions: resolve::ResolutionCache::default(),
             lookups: HashMap::new(),
-            generated: generated::Cache::default(),
+            generated: generated::ExpansionCache::default(),
             templates: HashMap::new(),
             contexts: HashMap::new(),
             implemented: HashMap::new(),
-            shapes: HashMap::new(),
+            impl_targets: HashMap::new(),
             inherent: HashMap::new(),
             deriving: HashMap::new(),
             dereferencing: HashMap::new(),
             log_wrappers: HashMap::new(),
-            traits: traits::Cache::default(),
+            traits: traits::TraitCache::default(),
             contents: HashMap::new(),
             summaries: HashMap::new(),
         };
@@ -242,13 +243,13 @@ impl Program {
         crates
     }
 
-    /// When a file of a crate was saved, if that was after the compiler read it.
+    /// The time at which a crate's file was saved, if that was after the compiler read it.
     pub(super) fn late_edit(&mut self, id: CrateId, file: &Path) -> Option<SystemTime> {
         let Crate { package, start, late_edits, .. } = &mut self.crates[id.0];
         let start = start.get_or_insert_with(|| {
             package.as_ref().and_then(|package| match id {
-                Self::CURRENT => Start::of_current(&self.project.compilation, package),
-                _ => Start::of_library(&self.project.compilation, package),
+                Self::CURRENT => BuildStart::of_current(&self.project.compilation, package),
+                _ => BuildStart::of_library(&self.project.compilation, package),
             })
         });
         *late_edits.entry(file.into()).or_insert_with(|| start.as_ref()?.later_edit(file))

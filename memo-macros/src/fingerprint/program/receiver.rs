@@ -7,22 +7,23 @@ use std::collections::HashSet;
 use super::resolve::Namespace;
 use super::{Definition, Item, ItemId, Program, ScopeId};
 use crate::fingerprint::syntax::attribute::Attribute;
-use crate::fingerprint::syntax::declaration::{Form, ImplHeader, field_types, generic_names};
+use crate::fingerprint::syntax::declaration::{ImplHeader, ItemKind, field_types, generic_names};
 use crate::fingerprint::syntax::import::Path;
 use crate::fingerprint::syntax::mentions::Mentions;
 use crate::fingerprint::syntax::prelude::is_plain_type;
-use crate::fingerprint::syntax::token::{Kind, Name, Token, contains, text_at};
+use crate::fingerprint::syntax::token::{Name, Token, TokenKind, contains, text_at};
 
 #[derive(Clone, Copy)]
 pub(super) enum Receiver {
-    /// A struct or an enum of the project's.
+    /// A struct or an enum that the project declares.
     Local(ItemId),
-    /// A type of the standard library that leads to no inherent method of the project's.
+    /// A standard library type that cannot dereference to a project type.
     Plain,
 }
 
 impl Program {
-    /// The type of `variable.field.field` within `item`, if it dereferences to nothing unknown.
+    /// The type of `variable.field.field` within `item`, unless it may dereference to an unknown
+    /// type.
     pub(super) fn receiver(
         &mut self,
         item: &Item,
@@ -57,20 +58,21 @@ impl Program {
     pub(super) fn self_type(&mut self, item: &Item) -> Option<Receiver> {
         let owner = self.item(item.owner?);
         let subject = ImplHeader::of(&owner.tokens).subject;
-        if owner.form != Form::Impl || contains(subject, "Self") {
+        if owner.form != ItemKind::Impl || contains(subject, "Self") {
             return None;
         }
         self.written_type(&owner, owner.scope, subject)
     }
 
-    /// Whether a member stands in an `impl Vec<T>`, which a macro must turn into a trait's.
+    /// Whether the member is in an impl such as `impl Vec<T>`, which compiles only because a macro
+    /// turns it into an extension trait.
     pub(crate) fn extends_plain_type(&mut self, member: &Item) -> bool {
         matches!(self.self_type(member), Some(Receiver::Plain))
     }
 
     fn written_type(&mut self, item: &Item, scope: ScopeId, tokens: &[Token]) -> Option<Receiver> {
         let is_reference =
-            |t: &&Token| t.kind == Kind::Lifetime || matches!(&*t.text, "&" | "&&" | "mut");
+            |t: &&Token| t.kind == TokenKind::Lifetime || matches!(&*t.text, "&" | "&&" | "mut");
         let tokens = &tokens[tokens.iter().take_while(is_reference).count()..];
         if text_at(tokens, 0) == "[" {
             return Some(Receiver::Plain);
@@ -89,7 +91,7 @@ impl Program {
         let resolution = self.resolve(scope, &path, Namespace::Type);
         let name = match resolution.found.as_slice() {
             [Definition::Item(id, rest)]
-                if rest.is_empty() && self.items[id.0].form == Form::Type =>
+                if rest.is_empty() && self.items[id.0].form == ItemKind::Type =>
             {
                 return Some(Receiver::Local(*id));
             }
@@ -118,7 +120,7 @@ impl Program {
             let mut types = HashSet::new();
             for member in by_hand.into_iter().flatten() {
                 if let Some(owner) = self.items[member.0].owner {
-                    types.extend(&self.shape(owner).subject);
+                    types.extend(&self.impl_targets(owner).subject);
                 }
             }
             for call in calls {

@@ -1,4 +1,4 @@
-//! From a path to what it names.
+//! Resolves a path to the definitions that it names.
 //!
 //! A path may name several things, since all `cfg` alternatives are kept. Where the compiler's
 //! rules need more than is known here, the answer is the union of what they could give.
@@ -6,7 +6,7 @@
 use std::collections::{HashMap, HashSet};
 use std::rc::Rc;
 
-use super::{Bound, Context, CrateId, Definition, Program, ScopeId};
+use super::{BindingTarget, Context, CrateId, Definition, Program, ScopeId};
 use crate::fingerprint::project::{Extern, ForeignCrate};
 use crate::fingerprint::syntax::import::Path;
 use crate::fingerprint::syntax::prelude::{is_builtin, takes_expressions};
@@ -24,7 +24,7 @@ pub(super) struct Resolution {
     pub(super) found: Vec<Definition>,
     /// Where the name may come from if nothing was found: another crate's glob, or a macro.
     pub(super) guesses: Vec<Definition>,
-    /// What the imports on the way stand under.
+    /// The attributes and macro calls that enclose the imports that were followed.
     pub(super) contexts: Vec<Context>,
 }
 
@@ -48,30 +48,31 @@ impl Resolution {
 }
 
 #[derive(Default)]
-pub(super) struct Cache {
+pub(super) struct ResolutionCache {
     answers: HashMap<(ScopeId, Path, Namespace), Rc<Resolution>>,
-    /// The imports being followed, which cannot lead to themselves.
+    /// The stack of imports that are being resolved, to detect cycles.
     following: Vec<(ScopeId, Path, Namespace)>,
-    /// What the imports came to that were followed for the outermost of those.
-    followed: Followed,
+    /// The results for the imports that were resolved on behalf of the outermost one in
+    /// `following`.
+    followed: ImportResults,
 }
 
-impl Cache {
+impl ResolutionCache {
     pub(super) fn is_following(&self) -> bool {
         !self.following.is_empty()
     }
 }
 
-/// An import may be met by exponentially many routes. Its answer depends on the route only if there
-/// is a cycle, so after many steps the answers are used again.
+/// Exponentially many routes may lead to one import. Its result depends on the route only if there
+/// is a cycle, so after many steps earlier results are reused.
 #[derive(Default)]
-struct Followed {
+struct ImportResults {
     steps: usize,
     answers: HashMap<(ScopeId, Path, Namespace), Resolution>,
 }
 
-impl Followed {
-    const MANY: usize = 256;
+impl ImportResults {
+    const MAX_UNCACHED_STEPS: usize = 256;
 }
 
 impl Program {
@@ -91,8 +92,9 @@ impl Program {
         resolution
     }
 
-    /// Runs `work` outside of any import or search, since a crate may be loaded in the middle of one.
-    pub(super) fn afresh<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
+    /// Runs `work` with no import or macro search in progress. A crate may be loaded in the middle
+    /// of one, and must not be affected by it.
+    pub(super) fn outside_lookups<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let following = std::mem::take(&mut self.resolutions.following);
         let followed = std::mem::take(&mut self.resolutions.followed);
         let was_finding = std::mem::take(&mut self.generated.is_finding_macro);
@@ -119,7 +121,7 @@ impl Program {
             }
         }
         let follow = |program: &mut Self, scope, path| {
-            program.afresh(|program| program.follow(scope, path, Namespace::Type, true))
+            program.outside_lookups(|program| program.follow(scope, path, Namespace::Type, true))
         };
         let mut grew = true;
         while std::mem::take(&mut grew) {
@@ -129,9 +131,10 @@ impl Program {
                 grew |= extend_distinct(&mut glob.targets, &found);
             }
         }
-        // A call that was looked at meanwhile may be of a macro that a glob imports.
+        // A macro call that was examined before the globs were resolved may name a macro that a
+        // glob imports.
         scopes.into_iter().for_each(|scope| self.forget_expansions(scope));
-        // A guess is made last, and once, so that no guess builds on itself.
+        // Guesses are made last and only once, so that no guess builds on another.
         for (scope, index, import) in &globs {
             if self.scope(*scope).globs[*index].targets.is_empty() {
                 let guesses = follow(self, *scope, &import.path).guesses;
@@ -173,12 +176,13 @@ impl Program {
         for (i, segment) in rest.iter().enumerate() {
             resolution = self.next_segment(&resolution, segment, of(i + 1 == rest.len()));
         }
-        let Cache { following, followed, .. } = &mut self.resolutions;
+        let ResolutionCache { following, followed, .. } = &mut self.resolutions;
         let key = following.drain(depth..).next();
         followed.steps += 1;
         if depth == 0 {
-            *followed = Followed::default();
-        } else if let Some(key) = key.filter(|_| followed.steps > Followed::MANY) {
+            *followed = ImportResults::default();
+        } else if let Some(key) = key.filter(|_| followed.steps > ImportResults::MAX_UNCACHED_STEPS)
+        {
             followed.answers.insert(key, resolution.clone());
         }
         resolution
@@ -207,7 +211,8 @@ impl Program {
         }
         let mut is_settled = false;
         for enclosing in self.enclosing(scope).into_iter().filter(|_| !global) {
-            // The blocks of an item are taken together, so none of them hides the module's names.
+            // All blocks of an item share one scope here, so a name in a block must not shadow the
+            // module's.
             is_settled = self.lookup(enclosing, name, namespace, &mut out);
         }
         let package = self.krate(krate).package.as_ref();
@@ -260,7 +265,7 @@ impl Program {
     fn extern_prelude(&mut self, krate: CrateId, name: &Name, out: &mut Resolution) {
         let root = self.krate(krate).root;
         for binding in self.scope(root).names.get(name).cloned().unwrap_or_default() {
-            if matches!(binding.target, Bound::ExternCrate(..)) {
+            if matches!(binding.target, BindingTarget::ExternCrate(..)) {
                 out.merge(&self.meaning(root, &binding, Namespace::Type));
             }
         }
@@ -288,8 +293,9 @@ impl Program {
         definitions.collect()
     }
 
-    /// A library need not have its package's name: `md-5` is `md5`. Finds those with a like name,
-    /// or, for a name that must be a crate's, all of them.
+    /// Finds the dependencies whose package has a similar name, since a library need not be named
+    /// like its package: `md-5` is `md5`. For a name that can only be a crate's, it finds all
+    /// dependencies.
     pub(super) fn crates_possibly_named(
         &self,
         scope: ScopeId,
@@ -333,7 +339,7 @@ impl Program {
     }
 }
 
-/// Appends what is not there yet. True if there was any.
+/// Appends the definitions that `list` lacks. Returns true if it appended any.
 fn extend_distinct(list: &mut Vec<Definition>, more: &[Definition]) -> bool {
     let length = list.len();
     if more.len() > 16 {

@@ -1,9 +1,9 @@
-//! What the code that a macro emits may name.
+//! Finds the names that a macro's output may use.
 
 use std::rc::Rc;
 
 use super::{CrateId, ItemId, Program};
-use crate::fingerprint::syntax::declaration::Form;
+use crate::fingerprint::syntax::declaration::ItemKind;
 use crate::fingerprint::syntax::lex::lex;
 use crate::fingerprint::syntax::mentions::Mentions;
 use crate::fingerprint::syntax::rules::rule_list;
@@ -15,7 +15,7 @@ impl Program {
             return known.clone();
         }
         let writer = self.item(id);
-        let mentions = Rc::new(if writer.form == Form::Function {
+        let mentions = Rc::new(if writer.form == ItemKind::Function {
             let mut items = self.krate(writer.krate).items.iter();
             let reads_docs = items.any(|id| contains(&self.items[id.0].tokens, "\"doc\""));
             Mentions { reads_docs, ..Mentions::of_template(&self.quotations(writer.krate)) }
@@ -28,7 +28,8 @@ impl Program {
         mentions
     }
 
-    /// The code that a procedural macro's crate may emit: its quotations and its strings.
+    /// The code that a procedural macro's crate may emit: its `quote!` bodies and its string
+    /// literals.
     fn quotations(&self, krate: CrateId) -> Vec<Token> {
         let mut code = Vec::new();
         for &id in &self.krate(krate).items {
@@ -44,7 +45,7 @@ impl Program {
     }
 }
 
-/// Whether a rule asks for `#[doc = $text:literal]`.
+/// Whether a rule's matcher has `#[doc = $text:literal]`.
 fn matches_docs(rules: &[Token]) -> bool {
     let mut matches = false;
     walk(rules, &mut |tokens, i| {

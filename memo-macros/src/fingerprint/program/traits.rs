@@ -7,30 +7,30 @@ use std::slice;
 use super::resolve::Namespace;
 use super::{Context, CrateId, Definition, ItemId, Program, ScopeId};
 use crate::fingerprint::syntax::bounds::is_bound;
-use crate::fingerprint::syntax::declaration::Form;
+use crate::fingerprint::syntax::declaration::ItemKind;
 use crate::fingerprint::syntax::token::{Name, Token, text_at, walk};
 
-/// A trait in scope, and what its import stands under.
+/// A trait in scope, with the attributes and macro calls that enclose its import.
 #[derive(Clone)]
-pub(super) struct InScope {
+pub(super) struct TraitInScope {
     pub(super) definition: Definition,
     pub(super) contexts: Vec<Context>,
 }
 
 #[derive(Default)]
 pub(super) struct Traits {
-    /// The project's own, by the names of their members.
-    pub(super) by_member: HashMap<Name, Vec<InScope>>,
-    /// Those whose members are not known: imports from other crates that may be traits, and
+    /// The project's traits, by the names of their members.
+    pub(super) by_member: HashMap<Name, Vec<TraitInScope>>,
+    /// The traits whose members are unknown: imports from other crates that may be traits, and
     /// generated files that cannot be read.
-    pub(super) opaque: Vec<InScope>,
+    pub(super) opaque: Vec<TraitInScope>,
 }
 
-/// What may be a trait, under the name that a scope gives it.
-type Candidates = Rc<[(Name, InScope)]>;
+/// The definitions that may be traits, each with the name that a scope gives it.
+type Candidates = Rc<[(Name, TraitInScope)]>;
 
 #[derive(Default)]
-pub(super) struct Cache {
+pub(super) struct TraitCache {
     in_scope: HashMap<ScopeId, Rc<Traits>>,
     candidates: HashMap<(ScopeId, bool), Candidates>,
     type_names: HashMap<CrateId, HashSet<Name>>,
@@ -49,7 +49,7 @@ impl Program {
         while let Some((scope, sees_private, contexts)) = pending.pop() {
             for (name, found) in self.candidates(scope, sees_private).iter().cloned() {
                 let contexts = [&contexts[..], &found.contexts].concat();
-                self.add_trait(InScope { contexts, ..found }, &name, krate, &mut traits);
+                self.add_trait(TraitInScope { contexts, ..found }, &name, krate, &mut traits);
             }
             let mut globs = self.scope(scope).globs.clone();
             globs.sort_by(|a, b| a.import.cmp(&b.import));
@@ -62,7 +62,7 @@ impl Program {
                             pending.push((module, sees_private, contexts.clone()));
                         }
                     } else {
-                        let found = InScope { definition, contexts: contexts.clone() };
+                        let found = TraitInScope { definition, contexts: contexts.clone() };
                         self.add_trait(found, "*", krate, &mut traits);
                     }
                 }
@@ -73,7 +73,8 @@ impl Program {
         traits
     }
 
-    /// What a scope binds in the type namespace, and its macro calls, unless plainly no trait.
+    /// A scope's bindings in the type namespace and its macro calls, except those that clearly are
+    /// not traits.
     fn candidates(&mut self, scope: ScopeId, sees_private: bool) -> Candidates {
         if let Some(known) = self.traits.candidates.get(&(scope, sees_private)) {
             return known.clone();
@@ -85,25 +86,25 @@ impl Program {
                     let meaning = self.meaning(scope, binding, Namespace::Type);
                     candidates.extend(meaning.best().iter().map(|definition| {
                         let contexts = meaning.contexts.clone();
-                        (name.clone(), InScope { definition: definition.clone(), contexts })
+                        (name.clone(), TraitInScope { definition: definition.clone(), contexts })
                     }));
                 }
             }
         }
         for &call in &self.scope(scope).invocations {
             let definition = Definition::Item(call, Vec::new());
-            candidates.push(("*".into(), InScope { definition, contexts: Vec::new() }));
+            candidates.push(("*".into(), TraitInScope { definition, contexts: Vec::new() }));
         }
         candidates.retain(|(_, found)| match found.definition {
             Definition::Item(id, _) => {
-                matches!(self.items[id.0].form, Form::Trait | Form::Invocation)
+                matches!(self.items[id.0].form, ItemKind::Trait | ItemKind::Invocation)
             }
             _ => true,
         });
         self.traits.candidates.entry((scope, sees_private)).or_insert(candidates.into()).clone()
     }
 
-    fn add_trait(&mut self, found: InScope, name: &str, krate: CrateId, traits: &mut Traits) {
+    fn add_trait(&mut self, found: TraitInScope, name: &str, krate: CrateId, traits: &mut Traits) {
         match &found.definition {
             Definition::Item(id, _) => {
                 let (members, has_others) = self.member_names(*id);
@@ -116,7 +117,7 @@ impl Program {
                 let is_constant = name.len() > 3 && !name.contains(char::is_lowercase);
                 if foreign.version.is_some()
                     && !is_constant
-                    && !self.is_plainly_no_trait(name, krate)
+                    && !self.is_clearly_not_a_trait(name, krate)
                 {
                     traits.opaque.push(found);
                 }
@@ -129,8 +130,8 @@ impl Program {
     fn member_names(&mut self, id: ItemId) -> (Vec<Name>, bool) {
         let item = self.item(id);
         let writers = match item.form {
-            Form::Trait => &item.members[..],
-            Form::Invocation if self.expansion(id).declares_traits => &[id],
+            ItemKind::Trait => &item.members[..],
+            ItemKind::Invocation if self.expansion(id).declares_traits => &[id],
             _ => &[],
         };
         let (mut names, mut has_others) = (Vec::new(), false);
@@ -140,15 +141,15 @@ impl Program {
             } else {
                 let expansion = self.expansion(writer);
                 names.extend(expansion.names.iter().cloned());
-                has_others |= expansion.invents_names || item.form == Form::Trait;
+                has_others |= expansion.declares_any_name || item.form == ItemKind::Trait;
             }
         }
         (names, has_others)
     }
 
-    /// Whether the crate's code uses the name, and never as a bound. An import that is used in no
-    /// other way can only be there for its methods.
-    fn is_plainly_no_trait(&mut self, name: &str, krate: CrateId) -> bool {
+    /// Whether the crate's code uses the name, but never as a bound. If the code does not use an
+    /// imported name at all, the import can only be a trait that is there for its methods.
+    fn is_clearly_not_a_trait(&mut self, name: &str, krate: CrateId) -> bool {
         let names = self.traits.type_names.entry(krate).or_insert_with(|| {
             let (mut types, mut bounds) = (HashSet::new(), HashSet::new());
             for id in &self.crates[krate.0].items {
@@ -175,7 +176,7 @@ impl Program {
     }
 }
 
-/// Whether the name at `i` ends a path in a `use` statement, or is one of a group's.
+/// Whether the name at `i` ends a path in a `use` statement, or is in a `use` group.
 fn is_imported(tokens: &[Token], i: usize) -> bool {
     let mut path = tokens[..i].iter().rev().skip_while(|token| token.is_ident() || token.is("::"));
     path.next().is_some_and(|token| token.is("use"))

@@ -1,4 +1,4 @@
-//! The compiler run that a macro is part of.
+//! Describes the compiler run in which the macro is expanded.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -9,10 +9,11 @@ use super::normalize;
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct Compilation {
     pub(crate) variables: BTreeMap<String, String>,
-    /// The crate's root file, if the command line tells.
+    /// The crate's root file, if the command line names it.
     pub(crate) root: Option<PathBuf>,
     pub(crate) output: Option<PathBuf>,
-    /// What tells this build's output files from those of other builds of the crate.
+    /// The suffix that distinguishes this build's output files from those of other builds of the
+    /// crate.
     pub(crate) suffix: Option<String>,
     /// The folders of compiled dependencies.
     pub(crate) libraries: Vec<PathBuf>,

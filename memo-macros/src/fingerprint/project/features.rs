@@ -9,10 +9,10 @@ use std::rc::Rc;
 
 use super::{Extern, Package, Project};
 
-/// Each package's folder with what is switched on in it: `feature`, `dep:key` or `key/feature`.
+/// Pairs of a package's folder and something enabled in it: `feature`, `dep:key` or `key/feature`.
 pub(super) type Enabled = HashSet<(PathBuf, String)>;
 
-/// Stands for a package's being built at all.
+/// A pseudo-feature that is enabled for every package that is built at all.
 const BUILT: &str = "";
 
 impl Project {

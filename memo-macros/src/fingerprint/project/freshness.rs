@@ -1,7 +1,8 @@
 //! Notices a source file that was saved after the compiler read it.
 //!
-//! The fingerprint would then describe the new text while the program runs the old, and the next
-//! build would trust what this one stored. A long build of a dependency leaves ample time for that.
+//! The fingerprint would then describe the new text while the program runs the old code, and the
+//! next build would trust results that the old code stored. A long build of a dependency leaves
+//! ample time for such an edit.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,20 +11,20 @@ use std::time::SystemTime;
 use super::{Compilation, Package};
 
 /// When the compiler was started on one crate.
-pub(crate) struct Start {
+pub(crate) struct BuildStart {
     time: SystemTime,
     /// The compiler's list of the files that it read, once it has written one.
     read: Option<String>,
 }
 
-impl Start {
+impl BuildStart {
     pub(crate) fn of_current(compilation: &Compilation, package: &Package) -> Option<Self> {
         let stamp = stamp(compilation.output.as_ref()?, package, compilation.suffix.as_ref()?);
         Some(Self { time: stamp?, read: None })
     }
 
-    /// The build of a package's library that is in use. The compiler is told that only for a direct
-    /// dependency; for another it is taken to be the latest.
+    /// Finds the build of a package's library that is in use. The compiler's command line names it
+    /// only for a direct dependency; for any other, the latest build is assumed.
     pub(crate) fn of_library(compilation: &Compilation, package: &Package) -> Option<Self> {
         let stems = compilation.externs.iter().filter_map(|file| file.file_stem()?.to_str());
         let in_use: Vec<_> = stems
@@ -45,9 +46,9 @@ impl Start {
         builds.filter(|build| build.lists(&package.library)).max_by_key(|build| build.time)
     }
 
-    /// When `file` was saved, if that was after this start.
+    /// The time at which `file` was saved, if that was after this build started.
     pub(crate) fn later_edit(&self, file: &Path) -> Option<SystemTime> {
-        // A time in the future is a wrong clock, and would mark every build.
+        // A time in the future comes from a wrong clock, and would make every build look outdated.
         modified(file)
             .filter(|&time| self.time < time && time <= SystemTime::now() && self.lists(file))
     }
@@ -57,15 +58,16 @@ impl Start {
         let rule = read.lines().next().unwrap_or_default().trim().replace("\\ ", "\0");
         rule.split(' ').skip(1).any(|entry| {
             let entry = PathBuf::from(entry.replace('\0', " "));
-            // The paths are relative to wherever the compiler ran, and may go up from there.
+            // The listed paths are relative to the compiler's unknown working folder, and may start
+            // with `..`, so only their ends are compared.
             let tail: Vec<_> = entry.iter().rev().take_while(|part| *part != "..").collect();
             !tail.is_empty() && file.iter().rev().take(tail.len()).eq(tail)
         })
     }
 }
 
-/// Cargo touches this file before it starts the compiler. It does not promise to, so nothing
-/// depends on its being there.
+/// Cargo touches this file before it starts the compiler. That is undocumented, so the file may be
+/// missing.
 fn stamp(output: &Path, package: &Package, suffix: &str) -> Option<SystemTime> {
     let file = format!(".fingerprint/{}{suffix}/invoked.timestamp", package.name);
     modified(&output.parent()?.join(file))

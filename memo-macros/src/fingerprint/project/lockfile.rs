@@ -5,10 +5,10 @@ use super::manifest::{array, string};
 
 #[derive(Default)]
 pub(super) struct Lockfile {
-    packages: Vec<Locked>,
+    packages: Vec<LockedPackage>,
 }
 
-pub(super) struct Locked {
+pub(super) struct LockedPackage {
     name: String,
     version: String,
     /// None for a package that is given by path.
@@ -22,7 +22,7 @@ impl Lockfile {
         let document = toml_span::parse(text).ok()?;
         let packages = array(&document, "/package").iter().filter_map(|package| {
             let dependencies = array(package, "/dependencies").iter().filter_map(|d| d.as_str());
-            Some(Locked {
+            Some(LockedPackage {
                 name: string(package, "/name")?,
                 version: string(package, "/version")?,
                 source: string(package, "/source"),
@@ -37,9 +37,9 @@ impl Lockfile {
     }
 
     /// The versions of the package `name` that `owner` depends on.
-    pub(super) fn dependency(&self, owner: &Package, name: &str) -> Vec<&Locked> {
+    pub(super) fn dependency(&self, owner: &Package, name: &str) -> Vec<&LockedPackage> {
         let references: Vec<_> = self.entries(owner).flat_map(|own| &own.dependencies).collect();
-        let is_referenced = |locked: &&Locked| {
+        let is_referenced = |locked: &&LockedPackage| {
             references.iter().any(|reference| {
                 let mut words = reference.split(' ');
                 words.next() == Some(name) && words.next().is_none_or(|v| v == locked.version)
@@ -48,13 +48,13 @@ impl Lockfile {
         self.packages.iter().filter(|locked| locked.name == name).filter(is_referenced).collect()
     }
 
-    fn entries(&self, package: &Package) -> impl Iterator<Item = &Locked> {
+    fn entries(&self, package: &Package) -> impl Iterator<Item = &LockedPackage> {
         let version = package.field("version").unwrap_or("0.0.0");
         self.packages.iter().filter(move |own| own.name == package.name && own.version == version)
     }
 }
 
-impl Locked {
+impl LockedPackage {
     /// The version, with the commit if it comes from git.
     pub(super) fn exact_version(&self) -> String {
         match self.source.as_deref().and_then(|source| source.rsplit_once('#')) {

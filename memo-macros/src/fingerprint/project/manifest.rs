@@ -17,7 +17,8 @@ pub(crate) struct Package {
     /// The root files that the manifest spells out for its other targets.
     pub(crate) declared_roots: Vec<PathBuf>,
     pub(super) workspace: PathBuf,
-    /// Of all kinds and for all targets: a name means the same wherever it is available.
+    /// The dependencies of all kinds and for all targets. A name means the same crate wherever it
+    /// is available.
     pub(super) dependencies: Vec<Dependency>,
     /// What each feature enables.
     pub(super) features: BTreeMap<String, Vec<String>>,
@@ -33,7 +34,7 @@ pub(super) struct Dependency {
     /// The table that lists it, such as `dev-dependencies`.
     pub(super) table: String,
     pub(super) optional: bool,
-    /// Those that it asks for, `default` included.
+    /// The features that the manifest enables for it, including `default`.
     pub(super) features: Vec<String>,
 }
 
@@ -148,7 +149,7 @@ fn find_workspace(folder: &Path, manifest: &Value<'_>, sources: &mut Sources) ->
     found.unwrap_or_else(|| (folder.to_owned(), String::new()))
 }
 
-/// What `key = { workspace = true }` stands for.
+/// Resolves `key = { workspace = true }`.
 fn inherited<'a, 'de>(
     value: &Value<'_>,
     workspace: &'a Value<'de>,

@@ -12,14 +12,14 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 pub(super) use self::compilation::Compilation;
-pub(super) use self::freshness::Start;
+pub(super) use self::freshness::BuildStart;
 use self::lockfile::Lockfile;
 use self::manifest::Dependency;
 pub(super) use self::manifest::Package;
 pub(super) use self::sources::{Sources, normalize};
 
-/// Crates that carry values without shaping them, so that their versions do not count.
-const CARRIERS: [&str; 13] = [
+/// Crates that pass values along without affecting them, so that their versions do not count.
+const NEUTRAL_CRATES: [&str; 13] = [
     "anyhow",
     "indicatif",
     "log",
@@ -39,7 +39,7 @@ const CARRIERS: [&str; 13] = [
 #[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct ForeignCrate {
     pub(super) package: String,
-    /// None for the standard library and the carriers.
+    /// None for the standard library and the neutral crates.
     pub(super) version: Option<String>,
 }
 
@@ -56,7 +56,7 @@ pub(super) struct Project {
     pub(super) package: Option<Rc<Package>>,
     lockfile: Lockfile,
     patches: Vec<Dependency>,
-    /// Without and with `dev-dependencies`, once asked for.
+    /// The enabled features without and with `dev-dependencies`, computed on first use.
     features: Option<[features::Enabled; 2]>,
     packages: HashMap<PathBuf, Option<Rc<Package>>>,
 }
@@ -97,9 +97,9 @@ impl Project {
 
     fn locate(&mut self, owner: &Package, dependency: &Dependency) -> Extern {
         let package = dependency.package.clone();
-        // A crate of the project's own may have a carrier's name.
+        // One of the project's own crates may have the name of a neutral crate.
         let is_own = dependency.path.is_some() && !package.starts_with("memo-");
-        if CARRIERS.contains(&package.as_str()) && !is_own {
+        if NEUTRAL_CRATES.contains(&package.as_str()) && !is_own {
             return Extern::Foreign(Rc::new(ForeignCrate { package, version: None }));
         }
         let locked = self.lockfile.dependency(owner, &package);

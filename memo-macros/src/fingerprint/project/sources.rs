@@ -1,4 +1,4 @@
-//! Reads files, and remembers what it saw, so that what was derived from them can be checked.
+//! Reads files and remembers their content, so that results derived from them can be checked later.
 
 use std::collections::HashMap;
 use std::fs;
@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 #[derive(Default)]
 pub(crate) struct Sources {
-    /// Absence is remembered too.
+    /// A missing file is remembered as `None`.
     seen: HashMap<PathBuf, Option<Rc<Vec<u8>>>>,
 }
 
@@ -20,7 +20,8 @@ impl Sources {
         self.bytes(path).map(|bytes| String::from_utf8_lossy(&bytes).into_owned())
     }
 
-    /// Compares content, which costs little beside parsing and trusts no clock.
+    /// Compares content and not times, since reading costs little beside parsing and needs no trust
+    /// in a clock.
     pub(crate) fn are_unchanged(&self) -> bool {
         self.seen.iter().all(|(path, seen)| read(path).as_ref() == seen.as_deref())
     }
@@ -31,12 +32,13 @@ fn read(path: &Path) -> Option<Vec<u8>> {
     path.is_file().then(|| fs::read(path).ok())?
 }
 
-/// One spelling for each file, as far as there is one.
+/// Normalizes a path, so that one file has one spelling wherever possible.
 pub(crate) fn normalize(path: &Path) -> PathBuf {
     let mut normal = PathBuf::new();
     for component in std::path::absolute(path).as_deref().unwrap_or(path).components() {
         if component == Component::ParentDir {
-            // Other links stay: the compiler looks for modules beside a link, not its target.
+            // Other symlinks are kept, because the compiler looks for modules beside a link and not
+            // beside its target.
             if normal.is_symlink() {
                 normal = normal.canonicalize().unwrap_or(normal);
             }

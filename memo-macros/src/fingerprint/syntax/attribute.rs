@@ -2,11 +2,11 @@
 
 use super::import::Path;
 use super::logging::only_reads;
-use super::meanings::Unresolved;
+use super::meanings::UsualNames;
 use super::prelude::is_builtin_derive;
 use super::token::{Name, Token, spell, split_expressions, text_at, walk};
 
-/// One attribute, as what stands between its brackets.
+/// One attribute, as the tokens between its brackets.
 #[derive(Clone, Copy)]
 pub(crate) struct Attribute<'a>(pub(crate) &'a [Token]);
 
@@ -30,7 +30,7 @@ impl<'a> Attribute<'a> {
         (attributes, index)
     }
 
-    /// Likewise, for `#![…]` alone.
+    /// As `leading`, but only for inner attributes, `#![…]`.
     pub(crate) fn inner(tokens: &'a [Token]) -> (Vec<Self>, usize) {
         let count = (0..).take_while(|i| text_at(tokens, i * 3 + 1) == "!").count();
         Self::leading(&tokens[..tokens.len().min(count * 3)])
@@ -83,7 +83,7 @@ impl<'a> Attribute<'a> {
         split_expressions(list).into_iter().map(|derive| Path::leading(derive).0)
     }
 
-    /// Whether it may be a macro, or a macro's setting, that adds items or methods.
+    /// Whether the attribute may be a macro, or a macro's setting, that adds items or methods.
     pub(crate) fn decorates(self) -> bool {
         match self.name() {
             "cfg" | "repr" | "serde" | "path" | "macro_use" | "track_caller" | "target_feature"
@@ -96,7 +96,7 @@ impl<'a> Attribute<'a> {
         }
     }
 
-    /// Its identifiers and strings, any of which a macro may give to what it adds.
+    /// The attribute's identifiers and strings. A macro may use any of them to name what it adds.
     pub(crate) fn words(self) -> Vec<Name> {
         let mut words = Vec::new();
         walk(self.0, &mut |tokens, i| {
@@ -106,7 +106,7 @@ impl<'a> Attribute<'a> {
         words
     }
 
-    /// Whether it speaks only to readers, lints, the optimizer or a log.
+    /// Whether the attribute affects only documentation, lints, optimization or logging.
     pub(crate) fn is_inert(self) -> bool {
         match text_at(self.0, 0) {
             "doc"
@@ -130,7 +130,7 @@ impl<'a> Attribute<'a> {
                 let mut options = split_expressions(self.arguments()).into_iter();
                 let fields = options.find(|option| text_at(option, 0) == "fields");
                 let fields = fields.and_then(<[Token]>::last).map_or(&[][..], Token::inner);
-                self.name() == "instrument" && only_reads(fields, &mut Unresolved)
+                self.name() == "instrument" && only_reads(fields, &mut UsualNames)
             }
             _ => self
                 .conditional()
@@ -148,7 +148,7 @@ pub(crate) fn attribute(name: &str, arguments: Vec<Token>) -> [Token; 2] {
     Attribute(&[Token::ident(name), Token::group("(", arguments)]).to_tokens()
 }
 
-/// Those of the attributes that may rewrite what stands within their item.
+/// The attributes that may rewrite the content of their item.
 pub(crate) fn decorations(attributes: &[Attribute<'_>]) -> Vec<Token> {
     let decorates = |each: &&Attribute<'_>| each.unconditional().iter().any(|a| a.decorates());
     attributes.iter().filter(decorates).flat_map(|each| each.to_tokens()).collect()
@@ -156,7 +156,7 @@ pub(crate) fn decorations(attributes: &[Attribute<'_>]) -> Vec<Token> {
 
 /// The options of `#[memoize]` that shape the key or decide what is stored, in a fixed order.
 ///
-/// The others are listed, so that an option added later counts until someone decides otherwise.
+/// The code lists the options that do not count, so that a new option counts by default.
 pub(crate) fn significant_options(options: &[Token]) -> Vec<&[Token]> {
     let mut options = split_expressions(options);
     options.retain(|option| {

@@ -1,6 +1,6 @@
-//! One spelling for closures and match arms, whose braces rustfmt adds and removes.
+//! Normalizes the bodies of closures and match arms, whose braces rustfmt adds and removes.
 
-use super::token::{Kind, Token, closure_bar, find, text_at};
+use super::token::{Token, TokenKind, closure_bar, find, text_at};
 
 /// Takes the braces from closures and match arms that are one expression, and ends each arm with
 /// one comma.
@@ -55,11 +55,12 @@ fn push_body(block: &Token, out: &mut Vec<Token>) {
     }
 }
 
-/// Whether the bar that `tokens` start with stands before a pattern, and opens no closure.
+/// Whether the `|` at the start of `tokens` leads a pattern, and does not open a closure.
 fn is_leading_bar(tokens: &[Token]) -> bool {
     text_at(tokens, find(tokens, 0, &["=>", ",", ":"])) == "=>"
 }
 
 fn starts_pattern(token: &Token) -> bool {
-    matches!(token.kind, Kind::Ident | Kind::Literal) || matches!(&*token.text, "_" | "(" | "[")
+    matches!(token.kind, TokenKind::Ident | TokenKind::Literal)
+        || matches!(&*token.text, "_" | "(" | "[")
 }

@@ -1,4 +1,4 @@
-//! The places where only a trait can stand.
+//! Recognizes trait bounds, where a path can only name a trait.
 
 use super::import::Path;
 use super::prelude::is_plain_type;
@@ -8,7 +8,8 @@ use super::token::{Token, after_angles, find_outside_angles, text_at, walk};
 pub(crate) fn is_bound(tokens: &[Token], i: usize) -> bool {
     let back = |distance: usize| text_at(tokens, i.wrapping_sub(distance));
     match back(1) {
-        // Before a type's colon stands a variable, a field or a constant.
+        // A colon starts a bound if it follows a type. After a variable, a field or a constant, it
+        // starts a type.
         ":" => {
             let is_type = back(2).starts_with(char::is_uppercase)
                 || is_plain_type(back(2))
@@ -16,7 +17,8 @@ pub(crate) fn is_bound(tokens: &[Token], i: usize) -> bool {
                 || back(3) == "$";
             is_type && !matches!(back(3), "const" | "static" | "ref" | "mut")
         }
-        // An `impl` that starts an item is followed by what it implements.
+        // An `impl` that starts an item is followed by the implemented trait or type, which is not
+        // a bound.
         "impl" => !matches!(back(2), "" | "unsafe" | ";" | "{"),
         "dyn" | "+" => true,
         // `for<'a> Path`

@@ -7,16 +7,16 @@ use super::attribute::{Attribute, significant_options};
 use super::bodies::unwrap_bodies;
 use super::import::{Import, Path};
 use super::literal::plain_literal;
-use super::logging::{Log, drop_instruments, idle_statement, is_log_name, log_at};
-use super::meanings::Meanings;
-use super::token::{Kind, Token, find, spell, split_expressions, split_types, text_at};
+use super::logging::{Log, drop_unused_timers, is_log_name, log_at, no_op_statement};
+use super::meanings::NameInfo;
+use super::token::{Token, TokenKind, find, spell, split_expressions, split_types, text_at};
 
-pub(crate) fn canonical(tokens: &[Token], meanings: &mut dyn Meanings) -> Vec<Token> {
+pub(crate) fn canonical(tokens: &[Token], meanings: &mut dyn NameInfo) -> Vec<Token> {
     Rewriter { meanings }.list(tokens, false)
 }
 
 struct Rewriter<'a> {
-    meanings: &'a mut dyn Meanings,
+    meanings: &'a mut dyn NameInfo,
 }
 
 impl Rewriter<'_> {
@@ -30,12 +30,12 @@ impl Rewriter<'_> {
             let starts_statement = is_block && matches!(before.as_bytes(), b"" | b";" | b"{");
             if starts_statement || matches!(before.as_bytes(), b"=>" | b"|" | b"||") {
                 match log_at(tokens, i, self.meanings) {
-                    Some(Log::Idle { end }) => {
+                    Some(Log::Pure { end }) => {
                         out.extend((!starts_statement).then(|| Token::group("{", Vec::new())));
                         i = end;
                         continue;
                     }
-                    Some(Log::Effective { arguments, at }) => {
+                    Some(Log::Impure { arguments, at }) => {
                         out.extend_from_slice(&tokens[i..at]);
                         out.push(self.group(&Token::group("(", arguments), &out));
                         i = at + 1;
@@ -65,14 +65,14 @@ impl Rewriter<'_> {
                 b"\"C\"" if before == "extern" => {}
                 b"(" | b"[" | b"{" => {
                     let group = self.group(token, &out);
-                    let is_idle =
+                    let is_no_op =
                         is_block && group.is("{") && group.inner().is_empty() && next != "else";
-                    match is_idle.then(|| idle_statement(&out, self.meanings)).flatten() {
+                    match is_no_op.then(|| no_op_statement(&out, self.meanings)).flatten() {
                         Some(start) => out.truncate(start),
                         None => out.push(group),
                     }
                 }
-                _ if token.kind == Kind::Literal => out.push(plain_literal(token)),
+                _ if token.kind == TokenKind::Literal => out.push(plain_literal(token)),
                 text => {
                     has_bodies |= matches!(text, b"=>" | b"|" | b"||");
                     out.push(token.clone());
@@ -81,7 +81,7 @@ impl Rewriter<'_> {
             i += 1;
         }
         if is_block {
-            drop_instruments(&mut out, self.meanings);
+            drop_unused_timers(&mut out, self.meanings);
             drop_semicolon_after_jump(&mut out);
         }
         if has_bodies { unwrap_bodies(&out) } else { out }
@@ -100,7 +100,8 @@ impl Rewriter<'_> {
         let mut inner = self.list(group.inner(), group.is("{"));
         let is_list = !group.is("(") || ends_callee(before) || called.is_some();
         if inner.last().is_some_and(|last| last.is(",")) {
-            // Only its comma tells a tuple of one from an expression in parentheses.
+            // A one-element tuple keeps its comma, which distinguishes it from an expression in
+            // parentheses.
             if is_list || has_several(&inner) {
                 inner.pop();
             }
@@ -112,7 +113,8 @@ impl Rewriter<'_> {
         }
     }
 
-    /// Rewrites the rules of a macro. In a matcher, every token is a requirement.
+    /// Rewrites the rules of a macro. Matchers are kept as they are, since every token in them
+    /// matters.
     fn rules(&mut self, tokens: &[Token]) -> Vec<Token> {
         let mut out = Vec::new();
         for (i, token) in tokens.iter().enumerate().filter(|(_, token)| !token.is(";")) {
@@ -143,7 +145,8 @@ impl Rewriter<'_> {
     }
 
     fn derive(&mut self, mut derives: Vec<&[Token]>) -> Option<Vec<Token>> {
-        // Deriving `Debug` is what a new log line needs, and cannot change code that compiled.
+        // `Debug` is ignored: it is often derived for a new log line, and cannot change code that
+        // already compiled.
         derives.retain(|derive| {
             let path = Path::leading(derive).0;
             path.last() != "Debug" || !self.meanings.is_builtin(&path)
@@ -222,9 +225,10 @@ fn ends_callee(before: &[Token]) -> bool {
         return false;
     };
     match last.kind {
-        Kind::Ident => text_at(before, before.len().wrapping_sub(2)) != "$",
-        Kind::Group => !last.is("{") && text_at(before, before.len().wrapping_sub(2)) != "#",
-        // After `>`, a tuple of one could be compared, but then so is the other side.
+        TokenKind::Ident => text_at(before, before.len().wrapping_sub(2)) != "$",
+        TokenKind::Group => !last.is("{") && text_at(before, before.len().wrapping_sub(2)) != "#",
+        // A `>` may also be a comparison with a one-element tuple. Dropping that comma is safe,
+        // because the other operand must be a tuple too.
         _ => matches!(&*last.text, ">" | "fn" | "?"),
     }
 }

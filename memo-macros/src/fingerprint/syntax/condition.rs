@@ -4,7 +4,7 @@ use super::attribute::{Attribute, attribute};
 use super::rules::fill;
 use super::token::{Token, contains, find, split_expressions, text_at, walk};
 
-/// Those of the attributes that may switch their item off.
+/// The attributes that may disable their item.
 pub(crate) fn conditions(attributes: &[Attribute<'_>]) -> Vec<Token> {
     let is_cfg = |each: &&Attribute<'_>| each.unconditional().iter().any(|a| a.name() == "cfg");
     attributes.iter().filter(is_cfg).flat_map(|each| each.to_tokens()).collect()
@@ -50,9 +50,9 @@ fn outside_tests(predicate: &[Token]) -> Option<bool> {
     }
 }
 
-/// Whether a stable compiler accepts the predicate in `cfg!`. Code that is switched off may hold
-/// one that it does not, and a macro's body one with gaps.
-pub(crate) fn is_askable(predicate: &[Token]) -> bool {
+/// Whether a stable compiler accepts the predicate in `cfg!`. Disabled code may hold an unstable
+/// predicate, and a macro's body may hold one with unfilled variables.
+pub(crate) fn is_valid_in_cfg_macro(predicate: &[Token]) -> bool {
     match predicate {
         [name] => is_stable(name),
         [name, equals, value] => is_stable(name) && equals.is("=") && value.string().is_some(),
@@ -60,13 +60,14 @@ pub(crate) fn is_askable(predicate: &[Token]) -> bool {
             let operands = split_expressions(group.inner());
             let fits = operator.is("all") || operator.is("any");
             (fits || operator.is("not") && operands.len() == 1)
-                && operands.into_iter().all(is_askable)
+                && operands.into_iter().all(is_valid_in_cfg_macro)
         }
         _ => false,
     }
 }
 
-/// The predicates that one from a macro's body may become with the arguments in `caller`.
+/// The predicates that result from filling the variables of a macro's predicate with the arguments
+/// in `caller`.
 pub(crate) fn completions(predicate: &[Token], caller: &[Token]) -> Vec<Vec<Token>> {
     if !contains(predicate, "$") {
         return vec![predicate.to_vec()];

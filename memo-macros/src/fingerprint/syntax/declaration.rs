@@ -4,11 +4,11 @@ use super::attribute::Attribute;
 use super::import::Path;
 use super::prelude::takes_expressions;
 use super::token::{
-    Kind, Name, Token, after_angles, find, find_outside_angles, split_types, text_at,
+    Name, Token, TokenKind, after_angles, find, find_outside_angles, split_types, text_at,
 };
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Form {
+pub(crate) enum ItemKind {
     Function,
     /// A `const` or a `static`.
     Value,
@@ -27,7 +27,7 @@ pub(crate) enum Form {
 }
 
 pub(crate) struct Declaration<'a> {
-    pub(crate) form: Form,
+    pub(crate) form: ItemKind,
     pub(crate) name: Option<Name>,
     pub(crate) attributes: Vec<Attribute<'a>>,
     pub(crate) public: bool,
@@ -75,10 +75,10 @@ impl<'a> Declaration<'a> {
         (declarations, complete)
     }
 
-    /// What its last pair of braces holds, or the arguments of a macro call.
+    /// The content of the item's last pair of braces, or the arguments of a macro call.
     pub(crate) fn body(&self) -> Option<&'a [Token]> {
         let last = match self.form {
-            Form::Invocation | Form::MacroRules => self.rest.iter().rfind(|t| t.is_group()),
+            ItemKind::Invocation | ItemKind::MacroRules => self.rest.iter().rfind(|t| t.is_group()),
             _ => self.rest.last().filter(|token| token.is("{")),
         };
         last.map(Token::inner)
@@ -95,42 +95,43 @@ fn is_qualifier(tokens: &[Token], at: usize) -> bool {
         return false;
     };
     match &*tokens[at].text {
-        "async" | "unsafe" | "safe" | "default" | "auto" => next.kind == Kind::Keyword,
+        "async" | "unsafe" | "safe" | "default" | "auto" => next.kind == TokenKind::Keyword,
         "const" => matches!(&*next.text, "fn" | "unsafe" | "async" | "extern"),
         "extern" => next.is("fn") || text_at(tokens, at + 2) == "fn",
-        _ => tokens[at].kind == Kind::Literal && next.is("fn"),
+        _ => tokens[at].kind == TokenKind::Literal && next.is("fn"),
     }
 }
 
 /// The form of the item at the start of `tokens`, the index of its name, and its length.
-fn outline(tokens: &[Token]) -> Option<(Form, Option<usize>, usize)> {
+fn outline(tokens: &[Token]) -> Option<(ItemKind, Option<usize>, usize)> {
     let named = |index: usize| tokens.get(index).is_some_and(Token::is_ident).then_some(index);
     let to_semicolon = || find(tokens, 0, &[";"]) + 1;
     let to_body = || find_outside_angles(tokens, 0, &[";", "{"]) + 1;
     Some(match text_at(tokens, 0) {
-        "fn" => (Form::Function, Some(named(1)?), to_body()),
-        "struct" | "enum" => (Form::Type, Some(named(1)?), to_body()),
-        "union" if named(1).is_some() => (Form::Type, Some(1), to_body()),
-        "trait" => (Form::Trait, Some(named(1)?), to_body()),
-        "mod" => (Form::Module, Some(named(1)?), to_body()),
-        "impl" => (Form::Impl, None, to_body()),
-        "type" => (Form::Alias, Some(named(1)?), to_semicolon()),
-        "use" => (Form::Use, None, to_semicolon()),
+        "fn" => (ItemKind::Function, Some(named(1)?), to_body()),
+        "struct" | "enum" => (ItemKind::Type, Some(named(1)?), to_body()),
+        "union" if named(1).is_some() => (ItemKind::Type, Some(1), to_body()),
+        "trait" => (ItemKind::Trait, Some(named(1)?), to_body()),
+        "mod" => (ItemKind::Module, Some(named(1)?), to_body()),
+        "impl" => (ItemKind::Impl, None, to_body()),
+        "type" => (ItemKind::Alias, Some(named(1)?), to_semicolon()),
+        "use" => (ItemKind::Use, None, to_semicolon()),
         "const" | "static" => {
             let name = 1 + usize::from(matches!(text_at(tokens, 1), "mut" | "ref"));
-            (text_at(tokens, name + 1) == ":").then(|| (Form::Value, Some(name), to_semicolon()))?
+            (text_at(tokens, name + 1) == ":")
+                .then(|| (ItemKind::Value, Some(name), to_semicolon()))?
         }
         "extern" if text_at(tokens, 1) == "crate" => {
-            (Form::ExternCrate, Some(named(2)?), to_semicolon())
+            (ItemKind::ExternCrate, Some(named(2)?), to_semicolon())
         }
-        "extern" => (Form::ExternBlock, None, to_body()),
-        "macro_rules" if text_at(tokens, 1) == "!" => (Form::MacroRules, Some(named(2)?), 4),
+        "extern" => (ItemKind::ExternBlock, None, to_body()),
+        "macro_rules" if text_at(tokens, 1) == "!" => (ItemKind::MacroRules, Some(named(2)?), 4),
         _ => {
             let (_, bang) = Path::leading(tokens);
             if bang == 0 || text_at(tokens, bang) != "!" || !tokens.get(bang + 1)?.is_group() {
                 return None;
             }
-            (Form::Invocation, None, bang + 2)
+            (ItemKind::Invocation, None, bang + 2)
         }
     })
 }
@@ -215,15 +216,15 @@ pub(crate) fn find_nested<'a>(
         let token = &tokens[i];
         let may_be_item = starts_statement
             && match token.kind {
-                Kind::Keyword => !matches!(token.text.as_bytes(), b"let" | b"if" | b"match"),
-                Kind::Ident => {
+                TokenKind::Keyword => !matches!(token.text.as_bytes(), b"let" | b"if" | b"match"),
+                TokenKind::Ident => {
                     matches!(text_at(tokens, i + 1).as_bytes(), b"!" | b"::") || token.is("union")
                 }
                 _ => matches!(token.text.as_bytes(), b"#" | b"::"),
             };
         if may_be_item && let Some(declaration) = Declaration::leading(&tokens[i..]) {
             i += declaration.tokens.len();
-            let is_call = declaration.form == Form::Invocation;
+            let is_call = declaration.form == ItemKind::Invocation;
             let arguments = declaration.body().unwrap_or_default();
             if is_call && !Declaration::all(arguments).1 {
                 find_nested(arguments, true, found);

@@ -1,6 +1,6 @@
 //! `use` trees, flattened.
 
-use super::token::{Kind, Name, Token, split_types, text_at};
+use super::token::{Name, Token, TokenKind, split_types, text_at};
 
 /// A path without its generic arguments.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -52,7 +52,7 @@ pub(crate) struct Import {
 }
 
 impl Import {
-    /// The leaves of the tree between `use` and `;`, or none if a macro has yet to fill it in.
+    /// The leaves of the tree between `use` and `;`. None if the tree has macro variables in it.
     pub(crate) fn flatten(tree: &[Token]) -> Option<Vec<Self>> {
         let mut imports = Vec::new();
         flatten_into(tree, &Path::default(), &mut imports)?;
@@ -61,15 +61,15 @@ impl Import {
 
     /// A `use` statement for this leaf alone.
     pub(crate) fn to_tokens(&self) -> Vec<Token> {
-        let mut tokens = vec![Token::new(Kind::Keyword, "use", 0)];
+        let mut tokens = vec![Token::new(TokenKind::Keyword, "use", 0)];
         for (i, segment) in self.path.segments.iter().enumerate() {
             if i > 0 || self.path.global {
                 tokens.push(Token::punct("::"));
             }
             tokens.push(Token::ident(segment));
         }
-        tokens.push(Token::new(Kind::Keyword, "as", 0));
-        tokens.push(Token::new(Kind::Literal, &self.name, 0));
+        tokens.push(Token::new(TokenKind::Keyword, "as", 0));
+        tokens.push(Token::new(TokenKind::Literal, &self.name, 0));
         tokens.push(Token::punct(";"));
         tokens
     }

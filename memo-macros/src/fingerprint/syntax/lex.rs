@@ -1,11 +1,12 @@
 //! Source text to token trees.
 //!
-//! The compiler's lexer is within reach, but it reports what it dislikes as errors in the user's
-//! build, and the tokens it makes from a string have no lines. This one accepts any text.
+//! The compiler's own lexer is not used, because it reports invalid text as errors in the user's
+//! build, and the tokens that it makes from a string have no line numbers. This lexer accepts any
+//! text.
 
 use proc_macro2::{Delimiter, Spacing, TokenStream, TokenTree};
 
-use super::token::{Kind, Token};
+use super::token::{Token, TokenKind};
 
 /// Splits `source` into tokens. Unbalanced delimiters are closed.
 pub(crate) fn lex(source: &str) -> Vec<Token> {
@@ -36,7 +37,8 @@ fn write_stream(stream: TokenStream, text: &mut String) {
                     Delimiter::Brace => ("{", "}"),
                     Delimiter::Bracket => ("[", "]"),
                     Delimiter::None if group.stream().into_iter().count() < 2 => ("", ""),
-                    // What a macro substituted binds as if it stood in parentheses.
+                    // A fragment that a macro substituted has the precedence of an expression in
+                    // parentheses.
                     Delimiter::Parenthesis | Delimiter::None => ("(", ")"),
                 };
                 text.push_str(open);
@@ -56,7 +58,7 @@ fn write_stream(stream: TokenStream, text: &mut String) {
 }
 
 /// Delimiters nested deeper are kept as plain tokens, so that no walk overflows the stack.
-const DEEPEST: usize = 128;
+const MAX_DEPTH: usize = 128;
 
 struct Lexer<'a> {
     source: &'a str,
@@ -86,11 +88,11 @@ impl Lexer<'_> {
                 b' ' | b'\t' | b'\r' | 0x0b | 0x0c => self.at += 1,
                 b'\n' => self.advance(),
                 b'/' if matches!(self.peek(1), b'/' | b'*') => self.comment(&mut docs),
-                b'(' | b'[' | b'{' if self.depth >= DEEPEST => {
+                b'(' | b'[' | b'{' if self.depth >= MAX_DEPTH => {
                     self.depth += 1;
                     tokens.push(self.leaf());
                 }
-                b')' | b']' | b'}' if self.depth > DEEPEST => {
+                b')' | b']' | b'}' if self.depth > MAX_DEPTH => {
                     self.depth -= 1;
                     tokens.push(self.leaf());
                 }
@@ -135,20 +137,22 @@ impl Lexer<'_> {
             b'"' => return self.string(start),
             b'\'' => self.character_or_lifetime(),
             b'0'..=b'9' => {
-                // A fraction or a signed exponent becomes further tokens, which hashes as well.
+                // A fraction or a signed exponent becomes separate tokens, which is just as good
+                // for hashing.
                 self.skip_word();
-                Kind::Literal
+                TokenKind::Literal
             }
             byte if is_word(byte) => return self.word(),
             _ => {
                 self.at += self.punctuation_length();
-                Kind::Punct
+                TokenKind::Punct
             }
         };
         Token::new(kind, &self.source[start..self.at], line)
     }
 
-    /// Joins only the operators whose halves could mean something else, so that `> >` is `>>`.
+    /// The length of the operator at the current position. Characters are joined only where they
+    /// would mean something else apart, so `> >` and `>>` lex alike.
     fn punctuation_length(&self) -> usize {
         match (self.peek(0), self.peek(1)) {
             (b'.', b'.') if matches!(self.peek(2), b'.' | b'=') => 3,
@@ -169,18 +173,18 @@ impl Lexer<'_> {
                     self.skip_word();
                     let bare = &self.source[start + 2..self.at];
                     let text = if is_keyword(bare) { &self.source[start..self.at] } else { bare };
-                    return Token::new(Kind::Ident, text, line);
+                    return Token::new(TokenKind::Ident, text, line);
                 }
                 ("r" | "br" | "cr", b'"' | b'#') => return self.raw_string(start),
                 ("b" | "c", b'"') => return self.string(start),
                 ("b", b'\'') => {
                     self.character_or_lifetime();
-                    return Token::new(Kind::Literal, &self.source[start..self.at], line);
+                    return Token::new(TokenKind::Literal, &self.source[start..self.at], line);
                 }
                 _ => {}
             }
         }
-        Token::new(if is_keyword(word) { Kind::Keyword } else { Kind::Ident }, word, line)
+        Token::new(if is_keyword(word) { TokenKind::Keyword } else { TokenKind::Ident }, word, line)
     }
 
     fn string(&mut self, start: usize) -> Token {
@@ -206,7 +210,7 @@ impl Lexer<'_> {
         }
         self.advance();
         text.push_str(&self.source[piece..self.at]);
-        Token::new(Kind::Literal, &text, line)
+        Token::new(TokenKind::Literal, &text, line)
     }
 
     fn raw_string(&mut self, start: usize) -> Token {
@@ -222,10 +226,10 @@ impl Lexer<'_> {
             self.line += rest[..length].matches('\n').count();
             self.at += 1 + length;
         }
-        Token::new(Kind::Literal, &self.source[start..self.at], line)
+        Token::new(TokenKind::Literal, &self.source[start..self.at], line)
     }
 
-    fn character_or_lifetime(&mut self) -> Kind {
+    fn character_or_lifetime(&mut self) -> TokenKind {
         self.at += 1;
         let rest = &self.source[self.at..];
         let mut characters = rest.char_indices();
@@ -235,10 +239,10 @@ impl Lexer<'_> {
         };
         if let Some((offset, _)) = close {
             self.at += offset + 1;
-            return Kind::Literal;
+            return TokenKind::Literal;
         }
         self.skip_word();
-        Kind::Lifetime
+        TokenKind::Lifetime
     }
 
     fn skip_word(&mut self) {
@@ -277,7 +281,8 @@ fn is_word(byte: u8) -> bool {
 }
 
 fn is_keyword(word: &str) -> bool {
-    // Byte patterns compile to jumps, string patterns to calls, and macros are built unoptimized.
+    // Matching bytes compiles to jumps, whereas matching strings compiles to calls, which are slow
+    // because macros are built unoptimized.
     matches!(
         word.as_bytes(),
         b"_" | b"as"

@@ -1,6 +1,6 @@
-//! One spelling for literals of one value.
+//! Normalizes literals, so that equal values have one spelling.
 
-use super::token::{Kind, Token};
+use super::token::{Token, TokenKind};
 
 /// Writes a number without separators or capital digits, and a raw string as a plain one.
 pub(super) fn plain_literal(literal: &Token) -> Token {
@@ -13,5 +13,5 @@ pub(super) fn plain_literal(literal: &Token) -> Token {
         },
         _ => return literal.clone(),
     };
-    Token::new(Kind::Literal, &text, literal.line)
+    Token::new(TokenKind::Literal, &text, literal.line)
 }

@@ -1,20 +1,22 @@
-//! Which log and print statements, and what only serves them, can be left out of the hash.
+//! Finds the log and print statements that can be left out of the hash, and the code that only
+//! serves them.
 
 use super::attribute::Attribute;
 use super::import::Path;
-use super::meanings::Meanings;
+use super::meanings::NameInfo;
 use super::purity::{is_pure, is_pure_to_iterate};
 use super::token::{Token, find, split_expressions, text_at, walk};
 
-/// A call of a macro that only writes.
+/// A call of a logging or printing macro.
 pub(super) enum Log {
-    /// It changes nothing, and ends before `end`.
-    Idle { end: usize },
-    /// Its arguments, which stand `at` this index, may. These are they, without the message.
-    Effective { arguments: Vec<Token>, at: usize },
+    /// The call has no side effects, and ends before the index `end`.
+    Pure { end: usize },
+    /// The call's arguments, at the index `at`, may have side effects. `arguments` holds them
+    /// without the message.
+    Impure { arguments: Vec<Token>, at: usize },
 }
 
-/// Whether the standard library, `log` or `tracing` has a macro of this name that only writes.
+/// Whether the standard library, `log` or `tracing` has a logging or printing macro of this name.
 pub(super) fn is_log_name(name: &str) -> bool {
     matches!(
         name,
@@ -33,7 +35,7 @@ pub(super) fn is_log_name(name: &str) -> bool {
 }
 
 /// The log statement that starts at `start`.
-pub(super) fn log_at(tokens: &[Token], start: usize, meanings: &mut dyn Meanings) -> Option<Log> {
+pub(super) fn log_at(tokens: &[Token], start: usize, meanings: &mut dyn NameInfo) -> Option<Log> {
     let has_attributes = tokens[start].is("#") && text_at(tokens, start + 1) == "[";
     let name = start + if has_attributes { Attribute::leading(&tokens[start..]).1 } else { 0 };
     if !matches!(text_at(tokens, name + 1), "!" | "::") && text_at(tokens, name) != "::" {
@@ -47,27 +49,27 @@ pub(super) fn log_at(tokens: &[Token], start: usize, meanings: &mut dyn Meanings
         "" | "," => at + 1,
         _ => return None,
     };
-    // A build script may leave its instructions to a library.
+    // This is an instruction to cargo, which a library may print on behalf of a build script.
     if text_at(arguments, 0).starts_with("\"cargo:") {
         return None;
     }
     if is_log_name(path.last()) && meanings.only_logs(&path) {
         if only_reads(arguments, meanings) {
-            return Some(Log::Idle { end });
+            return Some(Log::Pure { end });
         }
         let mut parts = split_expressions(arguments);
         parts.retain(|part| !matches!(part, [text] if text.string().is_some()));
         let arguments = parts.join(&Token::punct(","));
-        return (!has_attributes).then_some(Log::Effective { arguments, at });
+        return (!has_attributes).then_some(Log::Impure { arguments, at });
     }
     // Without a semicolon, `dbg!` gives its argument back.
     let is_dbg = path.last() == "dbg" && end == at + 2 && meanings.only_logs(&path);
     let is_log = is_dbg || length > 0 && meanings.wraps_logs(&path);
-    (is_log && is_pure(arguments, meanings)).then_some(Log::Idle { end })
+    (is_log && is_pure(arguments, meanings)).then_some(Log::Pure { end })
 }
 
 /// Whether evaluating the arguments of a log macro plainly changes nothing.
-pub(super) fn only_reads(arguments: &[Token], meanings: &mut dyn Meanings) -> bool {
+pub(super) fn only_reads(arguments: &[Token], meanings: &mut dyn NameInfo) -> bool {
     split_expressions(arguments).into_iter().all(|argument| {
         // `name = value` and `tracing`'s `a.b = ?value` label a value; they assign nothing.
         let label =
@@ -78,22 +80,23 @@ pub(super) fn only_reads(arguments: &[Token], meanings: &mut dyn Meanings) -> bo
     })
 }
 
-/// Where the last statement starts, if an empty block would end it as an `if` or a `for` that does
-/// nothing. That is what remains of one that held only log lines.
-pub(super) fn idle_statement(mut before: &[Token], meanings: &mut dyn Meanings) -> Option<usize> {
+/// The start of the last statement, if it is an `if` or a `for` whose header has no side effects.
+/// With an empty block, such a statement does nothing; it is what remains of one that held only log
+/// lines.
+pub(super) fn no_op_statement(mut before: &[Token], meanings: &mut dyn NameInfo) -> Option<usize> {
     loop {
         let start = before.iter().rposition(|t| t.is(";") || t.is("{")).map_or(0, |i| i + 1);
         let is_branch = text_at(before, start) == "else";
         let header = &before[start + usize::from(is_branch)..];
         // With an arrow, the `if` is the guard of an arm.
-        let is_idle = match text_at(header, 0) {
+        let is_no_op = match text_at(header, 0) {
             _ if find(header, 1, &["if", "else", "=>"]) < header.len() => false,
             "if" => header.len() > 1 && is_pure(&header[1..], meanings),
             "for" => is_pure_to_iterate(header.get(find(header, 0, &["in"]) + 1..)?, meanings),
             _ => is_branch && header.is_empty(),
         };
-        if !is_idle || !is_branch {
-            return is_idle.then_some(start);
+        if !is_no_op || !is_branch {
+            return is_no_op.then_some(start);
         }
         let (block, earlier) = before[..start].split_last()?;
         before = (block.is("{") && block.inner().is_empty()).then_some(earlier)?;
@@ -101,7 +104,7 @@ pub(super) fn idle_statement(mut before: &[Token], meanings: &mut dyn Meanings) 
 }
 
 /// Removes the timers and spans of a block that nothing reads once its log lines are gone.
-pub(super) fn drop_instruments(block: &mut Vec<Token>, meanings: &mut dyn Meanings) {
+pub(super) fn drop_unused_timers(block: &mut Vec<Token>, meanings: &mut dyn NameInfo) {
     for start in (0..block.len()).rev() {
         if text_at(block, start) != "let"
             || text_at(block, start + 2) != "="
@@ -119,7 +122,7 @@ pub(super) fn drop_instruments(block: &mut Vec<Token>, meanings: &mut dyn Meanin
     }
 }
 
-fn is_instrument(value: &[Token], meanings: &mut dyn Meanings) -> bool {
+fn is_instrument(value: &[Token], meanings: &mut dyn NameInfo) -> bool {
     let (path, length) = Path::leading(value);
     match (text_at(value, length), &value[length..]) {
         ("(", [_]) => path.text().ends_with("Instant::now"),

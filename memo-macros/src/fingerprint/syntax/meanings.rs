@@ -1,27 +1,27 @@
-//! What the canonical form needs to know about names, which the text alone does not tell.
+//! The facts about names that the canonical form needs, and that tokens alone do not give.
 
 use super::import::Path;
 use super::prelude::takes_expressions;
 
-/// What names mean where an item stands.
-pub(crate) trait Meanings {
-    /// Whether this is the standard library's macro, `log`'s or `tracing`'s.
+/// Answers questions about the names in an item's scope.
+pub(crate) trait NameInfo {
+    /// Whether `path` is a logging macro of the standard library, `log` or `tracing`.
     fn only_logs(&mut self, path: &Path) -> bool;
-    /// Whether this is a macro of the project's that does nothing but call those.
+    /// Whether `path` is a project macro that does nothing but call logging macros.
     fn wraps_logs(&mut self, path: &Path) -> bool;
-    /// Whether a method that is named like a getter may change something here.
+    /// Whether a method that is named like a getter may have side effects in this crate.
     fn has_effects(&mut self, method: &str) -> bool;
     /// Whether a macro's variables are known to stand for code without effects.
     fn has_pure_arguments(&self) -> bool;
-    /// Whether nothing hides the prelude's macro of this name.
+    /// Whether `path` is the prelude's macro, and is not shadowed.
     fn is_builtin(&mut self, path: &Path) -> bool;
     fn is_memoize(&mut self, path: &Path) -> bool;
 }
 
-/// Takes names at their word, for want of a scope.
-pub(crate) struct Unresolved;
+/// Assumes that every name has its usual meaning, for code that has no scope.
+pub(crate) struct UsualNames;
 
-impl Meanings for Unresolved {
+impl NameInfo for UsualNames {
     fn only_logs(&mut self, path: &Path) -> bool {
         takes_expressions(path.last())
     }

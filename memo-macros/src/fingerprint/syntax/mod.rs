@@ -1,8 +1,9 @@
-//! Rust source as token trees, and what can be read off them without knowing what a name means.
+//! Rust source as token trees, and the analyses that need no name resolution.
 //!
-//! This works on tokens, not on `syn`'s trees, for three reasons. The hashed text is a stored
-//! format, which no upgrade of a parser may change. Macro arguments and bodies have no other form.
-//! And the compiler's tokens die with each macro call, while these are kept for the next.
+//! This works on tokens and not on `syn`'s trees, for three reasons. The hashed text is a stored
+//! format, which an upgrade of a parser must not change. Macro arguments and bodies exist only as
+//! tokens. And the compiler's tokens are invalid after each macro call, whereas these are cached
+//! for the next.
 
 pub(super) mod attribute;
 mod bodies;

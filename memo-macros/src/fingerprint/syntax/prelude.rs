@@ -22,7 +22,7 @@ pub(crate) fn is_builtin(name: &str) -> bool {
     is_plain_type(name) || is_builtin_derive(name) || NAMES.contains(name)
 }
 
-/// The prelude's types that do not dereference to a type of the user's.
+/// The prelude's types that cannot dereference to a user's type.
 pub(crate) fn is_plain_type(name: &str) -> bool {
     static NAMES: Names = LazyLock::new(|| {
         words(
@@ -77,7 +77,8 @@ pub(crate) fn takes_expressions(name: &str) -> bool {
     )
 }
 
-/// The standard library's most used methods. A call of one is no sign of another crate's trait.
+/// The standard library's most used methods. A call of one does not suggest that another crate's
+/// trait is in use.
 pub(crate) fn is_standard_method(name: &str) -> bool {
     static NAMES: Names = LazyLock::new(|| {
         words(

@@ -1,36 +1,39 @@
 //! Which expressions plainly have no side effects.
 
-use super::meanings::Meanings;
-use super::token::{Kind, Token, find, text_at};
+use super::meanings::NameInfo;
+use super::token::{Token, TokenKind, find, text_at};
 
-/// Methods that by firm convention only look at their receiver.
+/// Methods that, by firm convention, only read their receiver.
 const GETTERS: &str = "abs as_bytes as_deref as_micros as_millis as_nanos as_path as_ref as_secs \
     as_secs_f32 as_secs_f64 as_slice as_str capacity ceil clone contains contains_key dim display \
     elapsed ends_with extension file_name file_stem first floor is_empty is_err is_nan is_none \
     is_ok is_some len ncols nrows round shape sqrt starts_with to_lowercase to_owned to_str \
     to_string to_string_lossy to_uppercase to_vec trim unwrap_or unwrap_or_default";
-/// Likewise, if they have an argument. Without one they consume a thread or an iterator.
-const COMBINERS: &str = "join max min repeat";
+/// Methods that only read their receiver if they have an argument. Without one, they consume a
+/// thread or an iterator.
+const PURE_WITH_ARGUMENT: &str = "join max min repeat";
 /// Getters that make a new iterator, which may then be used up.
-const SOURCES: &str = "chars iter keys split_whitespace values";
+const ITERATOR_GETTERS: &str = "chars iter keys split_whitespace values";
 const ADAPTERS: &str =
     "cloned collect copied count enumerate last max min next product rev skip sum take";
-/// Adapters that call their argument, which must therefore be in plain sight.
-const CALLERS: &str = "all any filter map";
+/// Adapters that call their argument, so the argument must be visibly pure too.
+const CLOSURE_ADAPTERS: &str = "all any filter map";
 
-pub(super) fn is_pure(tokens: &[Token], meanings: &mut dyn Meanings) -> bool {
+pub(super) fn is_pure(tokens: &[Token], meanings: &mut dyn NameInfo) -> bool {
     tokens.iter().enumerate().all(|(i, token)| {
         let before = |distance: usize| text_at(tokens, i.wrapping_sub(distance));
         match token.kind {
-            Kind::Keyword => matches!(&*token.text, "_" | "as" | "true" | "false" | "if" | "else"),
-            Kind::Punct if token.is("=") => {
+            TokenKind::Keyword => {
+                matches!(&*token.text, "_" | "as" | "true" | "false" | "if" | "else")
+            }
+            TokenKind::Punct if token.is("=") => {
                 matches!(before(1), "<" | ">") && before(2) != before(1)
             }
-            Kind::Punct if token.is("$") => meanings.has_pure_arguments(),
-            Kind::Punct => !token.is("?"),
-            Kind::Group => {
+            TokenKind::Punct if token.is("$") => meanings.has_pure_arguments(),
+            TokenKind::Punct => !token.is("?"),
+            TokenKind::Group => {
                 let is_applied = i > 0
-                    && (matches!(tokens[i - 1].kind, Kind::Ident | Kind::Group)
+                    && (matches!(tokens[i - 1].kind, TokenKind::Ident | TokenKind::Group)
                         || before(1) == ">");
                 let allowed = if before(1) == "!" && i > 1 && tokens[i - 2].is_ident() {
                     matches!(before(2), "format" | "format_args" | "line" | "file" | "module_path")
@@ -44,16 +47,16 @@ pub(super) fn is_pure(tokens: &[Token], meanings: &mut dyn Meanings) -> bool {
     })
 }
 
-/// Whether a `for` loop over this leaves it as it was.
-pub(super) fn is_pure_to_iterate(tokens: &[Token], meanings: &mut dyn Meanings) -> bool {
+/// Whether a `for` loop over this expression leaves it unchanged.
+pub(super) fn is_pure_to_iterate(tokens: &[Token], meanings: &mut dyn NameInfo) -> bool {
     let is_new = text_at(tokens, 0) == "&" && !meanings.has_effects("iter")
         || find(tokens, 0, &["..", "..="]) < tokens.len()
         || is_new_iterator(tokens);
     is_new && is_pure(tokens, meanings)
 }
 
-/// Whether the call that `tokens` end with changes nothing, its arguments aside.
-fn is_pure_call(tokens: &[Token], meanings: &mut dyn Meanings) -> bool {
+/// Whether the call at the end of `tokens` has no side effects. Its arguments are not checked.
+fn is_pure_call(tokens: &[Token], meanings: &mut dyn NameInfo) -> bool {
     let Some((receiver, method, arguments)) = last_method(tokens) else {
         let back = |distance: usize| text_at(tokens, tokens.len().wrapping_sub(distance));
         return matches!(
@@ -64,20 +67,21 @@ fn is_pure_call(tokens: &[Token], meanings: &mut dyn Meanings) -> bool {
     if lists(ADAPTERS, method) && is_new_iterator(receiver) {
         return true;
     }
-    if lists(CALLERS, method) {
+    if lists(CLOSURE_ADAPTERS, method) {
         return text_at(arguments, 0) == "|" && is_new_iterator(receiver);
     }
     let is_getter = lists(GETTERS, method)
-        || lists(SOURCES, method)
-        || lists(COMBINERS, method) && !arguments.is_empty()
+        || lists(ITERATOR_GETTERS, method)
+        || lists(PURE_WITH_ARGUMENT, method) && !arguments.is_empty()
         || method == "id" && text_at(receiver, receiver.len().wrapping_sub(2)) == "current";
     is_getter && !meanings.has_effects(method)
 }
 
 fn is_new_iterator(tokens: &[Token]) -> bool {
     last_method(tokens).is_some_and(|(receiver, method, _)| {
-        lists(SOURCES, method)
-            || (lists(ADAPTERS, method) || lists(CALLERS, method)) && is_new_iterator(receiver)
+        lists(ITERATOR_GETTERS, method)
+            || (lists(ADAPTERS, method) || lists(CLOSURE_ADAPTERS, method))
+                && is_new_iterator(receiver)
     })
 }
 

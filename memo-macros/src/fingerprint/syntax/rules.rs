@@ -19,7 +19,7 @@ pub(crate) fn rule_bodies(definition: &[Token]) -> impl Iterator<Item = &[Token]
     rules(definition).map(|(_, body)| body)
 }
 
-/// What a macro writes in the place of its call, with each repetition taken once.
+/// The top-level tokens that a macro expands to, with each repetition taken once.
 pub(crate) fn top_level(definition: &[Token]) -> Vec<Token> {
     rule_bodies(definition).flat_map(unrepeated).collect()
 }
@@ -40,7 +40,7 @@ fn unrepeated(tokens: &[Token]) -> Vec<Token> {
     out
 }
 
-/// The words that a macro's rules ask for as they are, such as `inner` in `(@inner $name:ident)`.
+/// The literal words in a macro's matchers, such as `inner` in `(@inner $name:ident)`.
 pub(crate) fn keywords(definition: &[Token]) -> Vec<Name> {
     let mut keywords = Vec::new();
     for (matcher, _) in rules(definition) {
@@ -53,8 +53,8 @@ pub(crate) fn keywords(definition: &[Token]) -> Vec<Name> {
     keywords
 }
 
-/// The arguments of the macro calls outside of functions, as far as they may name what is declared:
-/// without `keywords` and attributes, and up to any function or impl.
+/// The parts of macro call arguments, outside functions, that may name a declared item. They
+/// exclude `keywords` and attributes, and end at the first function or impl.
 pub(crate) fn passed_on(tokens: &[Token], keywords: &[Name]) -> Vec<Token> {
     let (mut passed, mut i) = (Vec::new(), 0);
     while let Some(token) = tokens.get(i) {
@@ -101,7 +101,8 @@ pub(crate) fn fill<'a>(
     filled
 }
 
-/// Whether the name at `i` is a whole argument, and so may be a macro's that another will call.
+/// Whether the name at `i` is a whole argument, and so may name a macro that another macro will
+/// call.
 pub(crate) fn stands_alone(tokens: &[Token], i: usize) -> bool {
     matches!(text_at(tokens, i + 1), "" | "," | ";" | "=>")
         && !matches!(text_at(tokens, i.wrapping_sub(1)), "$" | ".")

@@ -1,4 +1,4 @@
-//! Token trees as plain data, and ways to find one's place in them.
+//! Token trees as plain data, and functions to search and split them.
 
 use std::rc::Rc;
 
@@ -6,7 +6,7 @@ use std::rc::Rc;
 pub(crate) type Name = Rc<str>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Kind {
+pub(crate) enum TokenKind {
     /// An identifier, or one of the keywords that may start a path.
     Ident,
     Keyword,
@@ -19,9 +19,10 @@ pub(crate) enum Kind {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Token {
-    pub(crate) kind: Kind,
+    pub(crate) kind: TokenKind,
     pub(crate) text: Name,
-    /// Finds the memoized function in its file. It is never hashed.
+    /// The source line, which is used to find the memoized function in its file. It is never
+    /// hashed.
     pub(crate) line: usize,
     /// The doc comments before it. They are hashed only under a macro that reads them.
     pub(crate) docs: Option<Rc<String>>,
@@ -29,20 +30,20 @@ pub(crate) struct Token {
 }
 
 impl Token {
-    pub(crate) fn new(kind: Kind, text: &str, line: usize) -> Self {
+    pub(crate) fn new(kind: TokenKind, text: &str, line: usize) -> Self {
         Self { kind, text: text.into(), line, docs: None, inner: None }
     }
 
     pub(crate) fn punct(text: &str) -> Self {
-        Self::new(Kind::Punct, text, 0)
+        Self::new(TokenKind::Punct, text, 0)
     }
 
     pub(crate) fn ident(text: &str) -> Self {
-        Self::new(Kind::Ident, text, 0)
+        Self::new(TokenKind::Ident, text, 0)
     }
 
     pub(crate) fn group(open: &str, inner: Vec<Token>) -> Self {
-        Self { inner: Some(inner.into()), ..Self::new(Kind::Group, open, 0) }
+        Self { inner: Some(inner.into()), ..Self::new(TokenKind::Group, open, 0) }
     }
 
     pub(crate) fn is(&self, text: &str) -> bool {
@@ -50,11 +51,11 @@ impl Token {
     }
 
     pub(crate) fn is_ident(&self) -> bool {
-        matches!(self.kind, Kind::Ident)
+        matches!(self.kind, TokenKind::Ident)
     }
 
     pub(crate) fn is_group(&self) -> bool {
-        matches!(self.kind, Kind::Group)
+        matches!(self.kind, TokenKind::Group)
     }
 
     /// What a group holds; nothing for any other token.
@@ -67,7 +68,7 @@ impl Token {
 
     /// The content of a string literal, with the escapes undone that a path or a name may hold.
     pub(crate) fn string(&self) -> Option<String> {
-        if !matches!(self.kind, Kind::Literal) || !self.text.starts_with(['"', 'r']) {
+        if !matches!(self.kind, TokenKind::Literal) || !self.text.starts_with(['"', 'r']) {
             return None;
         }
         let content = self.text.get(self.text.find('"')? + 1..self.text.rfind('"')?)?;
@@ -80,7 +81,7 @@ impl Token {
 
     /// Whether this is a string that may hold `{variable}` or `variable$`.
     pub(crate) fn may_format(&self, variable: &str) -> bool {
-        matches!(self.kind, Kind::Literal)
+        matches!(self.kind, TokenKind::Literal)
             && self.text.match_indices(variable).any(|(at, _)| {
                 let after = &self.text[at + variable.len()..];
                 after.starts_with('$')
@@ -89,7 +90,7 @@ impl Token {
     }
 }
 
-/// The text at `index`, or none at all outside the slice, so that `index.wrapping_sub(1)` is safe.
+/// The text at `index`. It is empty outside the slice, so that `index.wrapping_sub(1)` is safe.
 pub(crate) fn text_at(tokens: &[Token], index: usize) -> &str {
     if index < tokens.len() { &tokens[index].text } else { "" }
 }
@@ -130,8 +131,10 @@ pub(crate) fn closure_bar(tokens: &[Token], open: usize) -> Option<usize> {
     }
     let starts_expression = open == 0
         || match tokens[open - 1].kind {
-            Kind::Keyword => !matches!(text_at(tokens, open - 1), "await" | "true" | "false" | "_"),
-            Kind::Punct => !matches!(text_at(tokens, open - 1), "?" | ">" | "." | ".."),
+            TokenKind::Keyword => {
+                !matches!(text_at(tokens, open - 1), "await" | "true" | "false" | "_")
+            }
+            TokenKind::Punct => !matches!(text_at(tokens, open - 1), "?" | ">" | "." | ".."),
             _ => false,
         };
     let close = if text == "||" { open } else { find(tokens, open + 1, &["|", "=>", ";"]) };
@@ -189,7 +192,7 @@ pub(crate) fn contains(tokens: &[Token], text: &str) -> bool {
     tokens.iter().any(|token| token.is(text) || contains(token.inner(), text))
 }
 
-/// The identifiers at any depth, but for a macro's variables.
+/// The identifiers at any depth, except macro variables.
 pub(crate) fn identifiers(tokens: &[Token]) -> Vec<Name> {
     let mut names = Vec::new();
     walk(tokens, &mut |tokens, i| {
@@ -222,7 +225,7 @@ pub(crate) fn spell(tokens: &[Token]) -> String {
 pub(crate) fn display(tokens: &[Token]) -> String {
     let mut text = String::new();
     for (i, token) in tokens.iter().enumerate() {
-        let is_word = |token: &Token| !matches!(token.kind, Kind::Punct | Kind::Group);
+        let is_word = |token: &Token| !matches!(token.kind, TokenKind::Punct | TokenKind::Group);
         if token.is(",") && matches!(text_at(tokens, i + 1), "" | ">") {
             continue;
         }

@@ -1,18 +1,20 @@
 //! Numbers a function's variables, so that renaming one changes nothing.
 //!
-//! A name is replaced everywhere in the function or nowhere, which keeps apart any two functions
-//! that differ in more than their choice of names. It stays if any use may be more than a variable's.
+//! A name is replaced everywhere in the function or nowhere, so two functions that differ in more
+//! than their names stay distinct. A name is kept if any use of it may refer to something other
+//! than a variable.
 
 use std::collections::{HashMap, HashSet};
 
 use super::attribute::Attribute;
 use super::declaration::Signature;
-use super::mentions::{Mentions, Role};
+use super::mentions::{Mentions, PathRole};
 use super::pattern::parameters;
 use super::prelude::is_builtin;
-use super::token::{Kind, Name, Token, text_at, walk};
+use super::token::{Name, Token, TokenKind, text_at, walk};
 
-/// A function in canonical form with its variables numbered, but for those that `is_item`.
+/// Numbers the variables of a function in canonical form, except the names for which `is_item`
+/// holds.
 pub(crate) fn numbered(
     function: &[Token],
     mentions: &Mentions,
@@ -28,9 +30,9 @@ pub(crate) fn numbered(
     let mut uses = Uses { mentions, counts: HashMap::new(), doubtful: HashSet::new() };
     uses.scan(function, false);
     let Uses { mut counts, mut doubtful, .. } = uses;
-    let unbound = mentions.paths.iter().filter(|(_, role)| *role != Role::Variable);
+    let unbound = mentions.paths.iter().filter(|(_, role)| *role != PathRole::Variable);
     doubtful.extend(unbound.filter_map(|(path, _)| path.segments.first().cloned()));
-    // A name that only stands in a pattern may be a constant that a glob imports.
+    // A name that appears only in a pattern may be a constant that a glob imports.
     counts.retain(|name, count| {
         (*count > 1 || name.starts_with('_'))
             && !doubtful.contains(name)
@@ -58,7 +60,7 @@ impl Uses<'_> {
         for (i, token) in tokens.iter().enumerate() {
             let back = |distance: usize| text_at(tokens, i.wrapping_sub(distance));
             if token.is_group() {
-                // Its error message quotes its condition.
+                // The error message of `ensure!` quotes its condition, variable names included.
                 if back(2) == "ensure" {
                     walk(token.inner(), &mut |list, i| {
                         self.doubtful.extend([list[i].text.clone()])
@@ -66,7 +68,7 @@ impl Uses<'_> {
                 }
                 let is_block = token.inner().len() == 1 && !self.may_name_struct(&tokens[..i]);
                 self.scan(token.inner(), token.is("{") && !is_block);
-            } else if token.kind == Kind::Literal && token.text.contains('{') {
+            } else if token.kind == TokenKind::Literal && token.text.contains('{') {
                 let named = self.mentions.variables.keys().filter(|name| token.may_format(name));
                 self.doubtful.extend(named.cloned());
             } else if is_use(tokens, i) && self.mentions.variables.contains_key(&token.text) {
@@ -94,7 +96,7 @@ impl Uses<'_> {
     }
 }
 
-/// Whether the token is a name, and no field's or method's after a dot.
+/// Whether the token is an identifier, and not a field or a method after a dot.
 fn is_use(tokens: &[Token], i: usize) -> bool {
     tokens[i].is_ident() && text_at(tokens, i.wrapping_sub(1)) != "."
 }

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::TempDir;
 
-use crate::fingerprint::locate::{Function, Position};
+use crate::fingerprint::locate::{MemoizedFunction, Position};
 use crate::fingerprint::project::Compilation;
 use crate::fingerprint::record::Fingerprint;
 use crate::fingerprint::syntax::declaration::Declaration;
@@ -28,7 +28,7 @@ tracing = "0.1"
 pub(super) struct Scratch {
     folder: TempDir,
     pub(super) compilation: Compilation,
-    pub(super) function: Function,
+    pub(super) function: MemoizedFunction,
 }
 
 impl Scratch {
@@ -70,14 +70,14 @@ impl Scratch {
 }
 
 /// Finds `fn root`, or in a macro's body `fn $root`.
-fn find_root(file: &Path, text: &str) -> Option<Function> {
+fn find_root(file: &Path, text: &str) -> Option<MemoizedFunction> {
     let tokens = lex(&text.replace("$root", "root"));
     let mut function = None;
     walk(&tokens, &mut |tokens, i| {
         let declaration = (text_at(tokens, i) == "#").then(|| Declaration::leading(&tokens[i..]));
         if let Some(root) = declaration.flatten().filter(|d| d.name.as_deref() == Some("root")) {
             let at = |line| Some(Position { file: file.to_owned(), line });
-            function.get_or_insert(Function {
+            function.get_or_insert(MemoizedFunction {
                 name: "root".into(),
                 tokens: root.tokens.to_vec(),
                 attribute: at(tokens[i].line),

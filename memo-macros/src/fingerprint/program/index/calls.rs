@@ -1,15 +1,15 @@
-//! Macro calls in an item's place, and the items that can be read out of them.
+//! Indexes macro calls in item position, and the items that their arguments contain.
 
-use super::{Place, call_name};
+use super::{Site, call_name};
 use crate::fingerprint::program::Program;
 use crate::fingerprint::syntax::attribute::{Attribute, attribute};
 use crate::fingerprint::syntax::condition::{conditions, select_arms, unless};
-use crate::fingerprint::syntax::declaration::{Declaration, Form};
+use crate::fingerprint::syntax::declaration::{Declaration, ItemKind};
 use crate::fingerprint::syntax::import::Path;
 use crate::fingerprint::syntax::token::{Token, text_at};
 
 impl Program {
-    pub(super) fn index_invocation(&mut self, call: &Declaration<'_>, place: &Place) {
+    pub(super) fn index_invocation(&mut self, call: &Declaration<'_>, place: &Site) {
         let arguments = call.body().unwrap_or_default();
         let path = Path::leading(call.rest).0;
         let guarded = place.under(&conditions(&call.attributes));
@@ -32,9 +32,9 @@ impl Program {
         self.crate_of(place).unread_calls.push((id, place.clone()));
     }
 
-    /// Most macros that are given whole items emit them. Each then counts by itself, together with
-    /// the macro and whatever else that is given.
-    fn index_given_items(&mut self, call: &Declaration<'_>, place: &Place) {
+    /// Indexes the whole items among a call's arguments, since most macros emit such items. Each
+    /// then counts separately, together with the macro and the call's other arguments.
+    fn index_given_items(&mut self, call: &Declaration<'_>, place: &Site) {
         let arguments = call.body().unwrap_or_default();
         let (mut items, complete) = Declaration::all(arguments);
         let mut wrapper = call.rest.to_vec();
@@ -43,9 +43,9 @@ impl Program {
             wrapper.pop();
             wrapper.push(Token::group("(", arguments[..inner].to_vec()));
         } else {
-            // Those in a body have been found with its other items.
+            // Macro calls inside a body were already found with that body's other items.
             items.retain(|item| {
-                item.form != Form::Invocation
+                item.form != ItemKind::Invocation
                     && item.rest.last().is_some_and(|last| last.is("{") || last.is(";"))
                     && !self.scope(place.scope).is_block
             });
@@ -55,8 +55,9 @@ impl Program {
         items.iter().for_each(|item| self.index(item, &wrapped));
     }
 
-    /// Reads predicates with their items, of which the first that holds is compiled.
-    fn index_branches(&mut self, branches: Vec<(&[Token], &[Token])>, mut otherwise: Place) {
+    /// Indexes `cfg` branches with their items. The compiler takes the first branch whose predicate
+    /// holds.
+    fn index_branches(&mut self, branches: Vec<(&[Token], &[Token])>, mut otherwise: Site) {
         for (predicate, items) in branches {
             if matches!(text_at(predicate, 0), "" | "_") {
                 return self.index_items(items, &otherwise);

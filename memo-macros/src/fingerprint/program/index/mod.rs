@@ -9,12 +9,12 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::rc::Rc;
 
-pub(super) use self::place::Place;
-use super::{Binding, Bound, Crate, CrateId, Glob, Item, ItemId, Program, Scope, ScopeId};
+pub(super) use self::place::Site;
+use super::{Binding, BindingTarget, Crate, CrateId, Glob, Item, ItemId, Program, Scope, ScopeId};
 use crate::fingerprint::project::{Extern, Package};
 use crate::fingerprint::syntax::attribute::{Attribute, decorations};
 use crate::fingerprint::syntax::condition::{conditions, needs_test};
-use crate::fingerprint::syntax::declaration::{Declaration, Form, ImplHeader, find_nested};
+use crate::fingerprint::syntax::declaration::{Declaration, ImplHeader, ItemKind, find_nested};
 use crate::fingerprint::syntax::import::{Import, Path as CodePath};
 use crate::fingerprint::syntax::lex::lex;
 use crate::fingerprint::syntax::token::{Name, Token, contains, display, find};
@@ -53,12 +53,12 @@ impl Program {
             start: None,
             late_edits: HashMap::new(),
         });
-        self.index_file(&Place::new(scope, root));
+        self.index_file(&Site::new(scope, root));
         self.finish_scopes(krate, scope.0);
         krate
     }
 
-    /// Adds a function that no file spells out, as if it stood in `scope`.
+    /// Adds a function that is in no source file, as if it were declared in `scope`.
     pub(crate) fn index_detached(
         &mut self,
         tokens: &[Token],
@@ -69,8 +69,8 @@ impl Program {
         let first = self.scopes.len();
         let listed = self.krate(Self::CURRENT).items.len();
         let label = format!("{}{}", self.scope(scope).prefix, declaration.name.as_deref()?);
-        let id = self.add_item(&declaration, label, None, &Place::new(scope, file));
-        // Other functions must find the crate as they would have without this one.
+        let id = self.add_item(&declaration, label, None, &Site::new(scope, file));
+        // Unlist the function, so that it does not affect the fingerprints of other functions.
         let current = &mut self.crates[Self::CURRENT.0];
         let detached = current.items.split_off(listed);
         let lists =
@@ -98,11 +98,11 @@ impl Program {
         ScopeId(self.scopes.len() - 1)
     }
 
-    fn crate_of(&mut self, place: &Place) -> &mut Crate {
+    fn crate_of(&mut self, place: &Site) -> &mut Crate {
         &mut self.crates[self.scopes[place.scope.0].krate.0]
     }
 
-    fn index_file(&mut self, place: &Place) -> bool {
+    fn index_file(&mut self, place: &Site) -> bool {
         let Some(text) = self.project.sources.text(&place.file) else {
             return false;
         };
@@ -119,7 +119,7 @@ impl Program {
         true
     }
 
-    fn index_items(&mut self, tokens: &[Token], place: &Place) {
+    fn index_items(&mut self, tokens: &[Token], place: &Site) {
         let (inner, _) = Attribute::inner(tokens);
         if self.is_switched_off(&inner, place) {
             return;
@@ -132,7 +132,7 @@ impl Program {
     }
 
     /// Whether these attributes confine an item to tests, and this is no test build of its crate.
-    fn is_switched_off(&self, attributes: &[Attribute<'_>], place: &Place) -> bool {
+    fn is_switched_off(&self, attributes: &[Attribute<'_>], place: &Site) -> bool {
         let is_current = self.scope(place.scope).krate == Self::CURRENT;
         !(is_current && self.project.compilation.may_be_test)
             && attributes.iter().any(|attribute| match attribute.name() {
@@ -141,7 +141,7 @@ impl Program {
             })
     }
 
-    fn index(&mut self, declaration: &Declaration<'_>, place: &Place) {
+    fn index(&mut self, declaration: &Declaration<'_>, place: &Site) {
         if self.is_switched_off(&declaration.attributes, place) {
             return;
         }
@@ -150,23 +150,23 @@ impl Program {
         let label = format!("{prefix}{name}");
         let guarded = || place.under(&conditions(&declaration.attributes));
         match declaration.form {
-            Form::Module => {
+            ItemKind::Module => {
                 let place = guarded().under(&decorations(&declaration.attributes));
                 self.index_module(declaration, &place);
             }
-            Form::Use => self.index_use(declaration, &guarded()),
-            Form::ExternCrate => self.index_extern_crate(declaration, &guarded()),
-            Form::ExternBlock => {
+            ItemKind::Use => self.index_use(declaration, &guarded()),
+            ItemKind::ExternCrate => self.index_extern_crate(declaration, &guarded()),
+            ItemKind::ExternBlock => {
                 let place = guarded().under(&decorations(&declaration.attributes));
-                let place = Place { is_external: true, ..place };
+                let place = Site { is_external: true, ..place };
                 self.index_items(declaration.body().unwrap_or_default(), &place);
             }
-            Form::Invocation => self.index_invocation(declaration, place),
-            Form::MacroRules => {
+            ItemKind::Invocation => self.index_invocation(declaration, place),
+            ItemKind::MacroRules => {
                 let id = self.add_item(declaration, label + "!", None, place);
                 self.crate_of(place).macros.entry(name.into()).or_default().push(id);
             }
-            Form::Impl => {
+            ItemKind::Impl => {
                 let header = ImplHeader::of(declaration.rest);
                 let subject = display(header.subject);
                 let name = match header.implemented {
@@ -176,21 +176,25 @@ impl Program {
                 let id = self.add_item(declaration, label + &name, None, place);
                 self.crate_of(place).impls.push(id);
             }
-            Form::Function | Form::Value | Form::Type | Form::Alias | Form::Trait => {
+            ItemKind::Function
+            | ItemKind::Value
+            | ItemKind::Type
+            | ItemKind::Alias
+            | ItemKind::Trait => {
                 let id = self.add_item(declaration, label, None, place);
-                self.bind(name.into(), Bound::Item(id), declaration.public, &guarded());
+                self.bind(name.into(), BindingTarget::Item(id), declaration.public, &guarded());
                 self.index_attributes(id, declaration, place);
             }
         }
     }
 
-    fn bind(&mut self, name: Name, target: Bound, public: bool, place: &Place) {
+    fn bind(&mut self, name: Name, target: BindingTarget, public: bool, place: &Site) {
         let conditional = place.context.len() > place.inherited;
         let binding = Binding { target, public, conditional };
         self.scopes[place.scope.0].names.entry(name).or_default().push(binding);
     }
 
-    fn index_attributes(&mut self, id: ItemId, declaration: &Declaration<'_>, place: &Place) {
+    fn index_attributes(&mut self, id: ItemId, declaration: &Declaration<'_>, place: &Site) {
         for attribute in declaration.possible_attributes() {
             let macro_name = match attribute.name() {
                 "proc_macro" | "proc_macro_attribute" => declaration.name.clone(),
@@ -198,7 +202,7 @@ impl Program {
                 _ => None,
             };
             if let Some(name) = macro_name {
-                self.bind(name, Bound::ProcMacro(id), true, place);
+                self.bind(name, BindingTarget::ProcMacro(id), true, place);
             }
         }
         if declaration.possible_attributes().any(Attribute::decorates) {
@@ -211,14 +215,14 @@ impl Program {
         declaration: &Declaration<'_>,
         label: String,
         owner: Option<ItemId>,
-        place: &Place,
+        place: &Site,
     ) -> ItemId {
-        let has_members = matches!(declaration.form, Form::Impl | Form::Trait);
+        let has_members = matches!(declaration.form, ItemKind::Impl | ItemKind::Trait);
         let body = declaration.body().filter(|_| has_members);
         let tokens = &declaration.tokens[..declaration.tokens.len() - usize::from(body.is_some())];
         let guarded = || place.under(&conditions(&declaration.attributes));
         let mut nested = Vec::new();
-        if matches!(declaration.form, Form::Function | Form::Value) {
+        if matches!(declaration.form, ItemKind::Function | ItemKind::Value) {
             find_nested(declaration.rest, false, &mut nested);
         }
         let krate = self.scope(place.scope).krate;
@@ -226,7 +230,7 @@ impl Program {
         if !nested.is_empty() {
             scope = self.add_scope(krate, Some(scope), format!("{label}::"));
             self.scopes[scope.0].is_block = true;
-            let place = Place { scope, ..guarded() };
+            let place = Site { scope, ..guarded() };
             nested.iter().for_each(|declaration| self.index(declaration, &place));
         }
         let id = ItemId(self.items.len());
@@ -249,7 +253,7 @@ impl Program {
             file: place.file.clone(),
             has_nested_items: nested
                 .iter()
-                .any(|each| !matches!(each.form, Form::Invocation | Form::Use)),
+                .any(|each| !matches!(each.form, ItemKind::Invocation | ItemKind::Use)),
             is_external: place.is_external,
         }));
         if let Some(body) = body {
@@ -261,11 +265,11 @@ impl Program {
         id
     }
 
-    fn add_members(&mut self, body: &[Token], owner: ItemId, place: &Place) -> Vec<ItemId> {
+    fn add_members(&mut self, body: &[Token], owner: ItemId, place: &Site) -> Vec<ItemId> {
         let Item { form, tokens, label, .. } = &*self.items[owner.0];
         let (header, prefix) = (ImplHeader::of(tokens), &self.scope(place.scope).prefix);
         let holder = match (form, header.implemented) {
-            (Form::Trait, _) => label.clone(),
+            (ItemKind::Trait, _) => label.clone(),
             (_, Some(implemented)) => {
                 format!("{prefix}<{} as {}>", display(header.subject), display(implemented))
             }
@@ -279,7 +283,7 @@ impl Program {
             let name = member.name.clone().unwrap_or_else(|| call_name(&member).into());
             let label = format!("{holder}::{name}");
             let id = self.add_item(&member, label, Some(owner), place);
-            if self.items[owner.0].form == Form::Trait {
+            if self.items[owner.0].form == ItemKind::Trait {
                 self.crate_of(place).trait_members.insert(name.clone());
             }
             for name in other_names(&member).into_iter().chain([name]) {
@@ -290,24 +294,24 @@ impl Program {
         members
     }
 
-    fn index_use(&mut self, declaration: &Declaration<'_>, place: &Place) {
+    fn index_use(&mut self, declaration: &Declaration<'_>, place: &Site) {
         let tree = &declaration.rest[1..find(declaration.rest, 1, &[";"])];
         for import in Import::flatten(tree).unwrap_or_default() {
             self.add_import(import, declaration.public, place);
         }
     }
 
-    fn add_import(&mut self, import: Import, public: bool, place: &Place) {
+    fn add_import(&mut self, import: Import, public: bool, place: &Site) {
         let (import, context) = (Rc::new(import), place.context.clone());
         if &*import.name == "*" {
             let glob = Glob { import, context, public, targets: Vec::new(), is_guess: false };
             self.scopes[place.scope.0].globs.push(Rc::new(glob));
         } else {
-            self.bind(import.name.clone(), Bound::Import(import, context), public, place);
+            self.bind(import.name.clone(), BindingTarget::Import(import, context), public, place);
         }
     }
 
-    fn index_extern_crate(&mut self, declaration: &Declaration<'_>, place: &Place) {
+    fn index_extern_crate(&mut self, declaration: &Declaration<'_>, place: &Site) {
         let name = declaration.rest[2].text.clone();
         let alias = declaration.rest.get(4).map_or(&name, |alias| &alias.text).clone();
         if declaration.possible_attributes().any(|attribute| attribute.name() == "macro_use") {
@@ -315,14 +319,14 @@ impl Program {
         }
         self.bind(
             alias,
-            Bound::ExternCrate(name, place.context.clone()),
+            BindingTarget::ExternCrate(name, place.context.clone()),
             declaration.public,
             place,
         );
     }
 }
 
-/// The names under which a member's attributes may make it callable.
+/// The other names by which a member's attributes may make it callable.
 fn other_names(member: &Declaration<'_>) -> Vec<Name> {
     let own = member.name.as_deref().unwrap_or_default();
     let attributes = member.possible_attributes().filter(|each| each.decorates());
@@ -336,7 +340,7 @@ fn other_names(member: &Declaration<'_>) -> Vec<Name> {
     names.collect()
 }
 
-/// A macro call's name, with its first argument to tell it from its neighbours.
+/// A label for a macro call: its name, and its first argument to tell it from other calls.
 fn call_name(call: &Declaration<'_>) -> String {
     let first = call.body().unwrap_or_default().iter().find(|token| token.is_ident());
     format!("{}!({})", CodePath::leading(call.rest).0.last(), first.map_or("", |t| &t.text))

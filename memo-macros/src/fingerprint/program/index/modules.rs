@@ -1,10 +1,10 @@
-//! `mod`: which files or which body a module is.
+//! Finds the files or the inline body of a `mod`.
 
 use std::path::Path;
 use std::rc::Rc;
 
-use super::Place;
-use crate::fingerprint::program::{Bound, Program, Scope, ScopeId};
+use super::Site;
+use crate::fingerprint::program::{BindingTarget, Program, Scope, ScopeId};
 use crate::fingerprint::project::normalize;
 use crate::fingerprint::syntax::attribute::{Attribute, attribute};
 use crate::fingerprint::syntax::condition::unless;
@@ -12,9 +12,10 @@ use crate::fingerprint::syntax::declaration::Declaration;
 use crate::fingerprint::syntax::token::Token;
 
 impl Program {
-    pub(super) fn index_module(&mut self, declaration: &Declaration<'_>, place: &Place) {
+    pub(super) fn index_module(&mut self, declaration: &Declaration<'_>, place: &Site) {
         let name = declaration.rest[1].text.clone();
-        // Each `#[cfg_attr(…, path = "…")]` is a module of its own, beside the usual one.
+        // Each `#[cfg_attr(…, path = "…")]` is indexed as a separate module, in addition to the one
+        // at the default path.
         let mut alternatives = Vec::new();
         let mut usual = Some(place.clone());
         for each in &declaration.attributes {
@@ -36,7 +37,7 @@ impl Program {
             let scope = self.add_module(&name, path, declaration.body(), &place);
             self.scopes[scope.0].leaks_macros |=
                 declaration.possible_attributes().any(|each| each.name() == "macro_use");
-            self.bind(name.clone(), Bound::Module(scope), declaration.public, &place);
+            self.bind(name.clone(), BindingTarget::Module(scope), declaration.public, &place);
         }
     }
 
@@ -45,11 +46,11 @@ impl Program {
         name: &str,
         path: Option<String>,
         body: Option<&[Token]>,
-        place: &Place,
+        place: &Site,
     ) -> ScopeId {
         let Scope { krate, prefix, .. } = self.scope(place.scope);
         let scope = self.add_scope(*krate, Some(place.scope), format!("{prefix}{name}::"));
-        let inner = Place { scope, inherited: place.context.len(), ..place.clone() };
+        let inner = Site { scope, inherited: place.context.len(), ..place.clone() };
         let path = path.map(|path| normalize(&place.path_folder.join(path)));
         let [file, folder] = place.usual_paths(name);
         match (body, path) {
@@ -57,14 +58,14 @@ impl Program {
                 let folder: Rc<Path> = path.unwrap_or(folder).into();
                 self.index_items(
                     body,
-                    &Place { module_folder: folder.clone(), path_folder: folder, ..inner },
+                    &Site { module_folder: folder.clone(), path_folder: folder, ..inner },
                 );
             }
             (None, Some(path)) => {
                 self.index_file(&inner.in_file(&path));
             }
             (None, None) => {
-                let flat = Place { module_folder: folder.as_path().into(), ..inner.in_file(&file) };
+                let flat = Site { module_folder: folder.as_path().into(), ..inner.in_file(&file) };
                 if !self.index_file(&flat) {
                     self.index_file(&inner.in_file(&folder.join("mod.rs")));
                 }

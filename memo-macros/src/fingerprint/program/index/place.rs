@@ -1,4 +1,4 @@
-//! Where declarations stand: their scope, their file and their conditions.
+//! The site of a declaration: its scope, its file and its `cfg` conditions.
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -7,22 +7,22 @@ use crate::fingerprint::program::{Context, ScopeId};
 use crate::fingerprint::syntax::token::Token;
 
 #[derive(Clone)]
-pub(crate) struct Place {
+pub(crate) struct Site {
     pub(super) scope: ScopeId,
     pub(super) file: Rc<Path>,
-    /// Where the files of `mod name;` are.
+    /// The folder in which `mod name;` looks for files.
     pub(super) module_folder: Rc<Path>,
     /// What `#[path]` is relative to.
     pub(super) path_folder: Rc<Path>,
     pub(super) context: Context,
-    /// The length of the context that the whole module shares.
+    /// How many tokens of `context` the whole module shares.
     pub(super) inherited: usize,
     pub(super) is_external: bool,
     /// The files being read, which must not be entered again.
     pub(super) open_files: Vec<Rc<Path>>,
 }
 
-impl Place {
+impl Site {
     pub(super) fn new(scope: ScopeId, file: &Path) -> Self {
         let folder: Rc<Path> = file.parent().unwrap_or(file).into();
         Self {

@@ -1,27 +1,30 @@
-//! The `mod` and `use` lines that macros write, which lead to code outside of the macro.
+//! Indexes the `mod` and `use` lines that macros generate, since they lead to code outside the
+//! macro.
 
 use std::collections::BTreeSet;
 
-use super::Place;
+use super::Site;
 use crate::fingerprint::program::expansion::Expansion;
 use crate::fingerprint::program::resolve::Namespace;
-use crate::fingerprint::program::{Bound, CrateId, ItemId, Program};
+use crate::fingerprint::program::{BindingTarget, CrateId, ItemId, Program};
 use crate::fingerprint::project::Extern;
 use crate::fingerprint::syntax::import::{Import, Path};
 use crate::fingerprint::syntax::rules::{fill, first_variable};
 use crate::fingerprint::syntax::token::{Token, find, identifiers, text_at, walk};
 
 impl Program {
-    /// Completes a crate's scopes from `first` on. Which macro a call means is known only once the
-    /// globs are, and it may write more of them.
+    /// Completes a crate's scopes from `first` on. Globs and macro calls are resolved in turns,
+    /// because a call's macro is known only after the globs are, and the macro may generate more
+    /// globs.
     pub(super) fn finish_scopes(&mut self, krate: CrateId, first: usize) {
         self.resolve_globs(krate, first);
-        while self.afresh(|program| program.index_written(krate)) {
+        while self.outside_lookups(|program| program.index_written(krate)) {
             self.resolve_globs(krate, first);
         }
     }
 
-    /// Reads what the calls met so far may write. False if that is nothing.
+    /// Indexes what the macro calls found so far may generate. Returns false if they generate
+    /// nothing.
     fn index_written(&mut self, krate: CrateId) -> bool {
         let mut has_written = false;
         for (id, place) in std::mem::take(&mut self.crates[krate.0].unread_calls) {
@@ -38,7 +41,7 @@ impl Program {
     }
 
     /// Reads each undeclared file that a `mod` in a call or in its macros may name.
-    fn index_written_modules(&mut self, expansion: &Expansion, place: &Place) -> bool {
+    fn index_written_modules(&mut self, expansion: &Expansion, place: &Site) -> bool {
         let (mut names, mut takes_names) = (Vec::new(), false);
         let rules = expansion.rules.iter().map(|id| &self.items[id.0].tokens);
         for text in rules.chain([&expansion.given]) {
@@ -55,19 +58,19 @@ impl Program {
         let known = self.scopes.len();
         for name in names {
             let mut bindings = self.scope(place.scope).names.get(&name).into_iter().flatten();
-            let is_known = bindings.any(|b| matches!(b.target, Bound::Module(_)));
+            let is_known = bindings.any(|b| matches!(b.target, BindingTarget::Module(_)));
             if !is_known && place.has_module_file(&name) {
                 let scope = self.add_module(&name, None, None, place);
-                self.bind(name, Bound::Module(scope), true, place);
+                self.bind(name, BindingTarget::Module(scope), true, place);
             }
         }
         self.scopes.len() > known
     }
 
-    /// Adds a macro's imports, with its variables filled by the names that it is given.
-    fn index_written_imports(&mut self, rule: ItemId, given: &[Token], place: &Place) -> bool {
-        // Bounds the combinations of several variables.
-        const MOST: usize = 4096;
+    /// Adds a macro's imports, with its variables replaced by the names in the call's arguments.
+    fn index_written_imports(&mut self, rule: ItemId, given: &[Token], place: &Site) -> bool {
+        // Limits how many combinations are tried when a macro has several variables.
+        const MAX_COMBINATIONS: usize = 4096;
         let text = self.top_level(rule);
         let starts = (0..text.len()).filter(|&i| text[i].is("use"));
         let mut trees: Vec<_> =
@@ -80,18 +83,23 @@ impl Program {
         )];
         let values = paths(given);
         let (mut imports, mut next) = (BTreeSet::new(), 0);
-        while let Some(tree) = trees.get(next).filter(|_| next < MOST).cloned() {
+        while let Some(tree) = trees.get(next).filter(|_| next < MAX_COMBINATIONS).cloned() {
             match first_variable(&tree) {
                 Some(variable) => {
                     let values = if variable == "crate" { &[&home[..]] } else { &values[..] };
                     let filled = |&value| fill(&tree, &|name| (name == variable).then_some(value));
-                    trees.extend(values.iter().take(MOST.saturating_sub(trees.len())).map(filled));
+                    trees.extend(
+                        values
+                            .iter()
+                            .take(MAX_COMBINATIONS.saturating_sub(trees.len()))
+                            .map(filled),
+                    );
                 }
                 None => imports.extend(Import::flatten(&tree).unwrap_or_default()),
             }
             next += 1;
         }
-        // A name that was meant for another variable would be taken for a crate's.
+        // A name that was meant for another variable would be mistaken for a crate's name.
         imports.retain(|import| {
             let segments = import.path.segments.iter().take(1).cloned().collect();
             let head = Path { global: import.path.global, segments };
@@ -102,7 +110,7 @@ impl Program {
         has_any
     }
 
-    /// How a path in the crate `from` starts that leads to `krate`.
+    /// The first segment of a path that leads from the crate `from` to `krate`.
     fn name_of_crate(&self, krate: CrateId, from: CrateId) -> String {
         let named = self.krate(from).externs.iter().find(|(_, found)| {
             matches!(found, Extern::Local(package) if self.dependencies.get(&package.library) == Some(&krate))

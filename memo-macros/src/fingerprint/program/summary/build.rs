@@ -1,10 +1,12 @@
 //! How an item's crate is built: its edition, and the values of its conditions.
 
-use super::{Builder, Fact};
-use crate::fingerprint::syntax::condition::{features, is_askable, is_build_wide, is_custom};
+use super::{BuildInput, SummaryBuilder};
+use crate::fingerprint::syntax::condition::{
+    features, is_build_wide, is_custom, is_valid_in_cfg_macro,
+};
 use crate::fingerprint::syntax::token::{Token, display};
 
-impl Builder<'_> {
+impl SummaryBuilder<'_> {
     /// An edition decides what the same text means: `array.into_iter()`, captures, drop order.
     pub(super) fn edition(&mut self) {
         let package = self.program.krate(self.item.krate).package.as_ref();
@@ -15,10 +17,11 @@ impl Builder<'_> {
     pub(super) fn condition(&mut self, predicate: &[Token]) {
         let krate = self.item.krate;
         let is_ours = self.program.is_in_current_package(krate);
-        if (is_ours || is_build_wide(predicate)) && is_askable(predicate) {
-            self.summary.facts.insert(Fact::Condition(display(predicate)));
+        if (is_ours || is_build_wide(predicate)) && is_valid_in_cfg_macro(predicate) {
+            self.summary.facts.insert(BuildInput::Condition(display(predicate)));
         }
-        // The compiler answers only for this package. For another, what decides the answer counts.
+        // The compiler evaluates `cfg` only for the current package. For any other, the inputs that
+        // decide the predicate count instead.
         let Some(package) = self.program.krate(krate).package.clone().filter(|_| !is_ours) else {
             return;
         };

@@ -1,14 +1,14 @@
-//! What shapes an item's behaviour although its canonical text does not show it.
+//! Adds what affects an item's behaviour but does not show in its canonical text.
 
-use super::{Builder, Origin};
+use super::{Origin, SummaryBuilder};
 use crate::fingerprint::program::Definition;
 use crate::fingerprint::syntax::attribute::Attribute;
-use crate::fingerprint::syntax::declaration::{Declaration, Form};
+use crate::fingerprint::syntax::declaration::{Declaration, ItemKind};
 use crate::fingerprint::syntax::import::Path;
 use crate::fingerprint::syntax::mentions::Mentions;
 use crate::fingerprint::syntax::token::{contains, find, identifiers, spell, split_types, walk};
 
-impl Builder<'_> {
+impl SummaryBuilder<'_> {
     /// Whether the macro at `path`, which is one of `definitions`, turns doc comments into values.
     pub(super) fn reads_docs(&mut self, path: &Path, definitions: &[Definition]) -> bool {
         path.last() == "EnumMessage"
@@ -33,15 +33,16 @@ impl Builder<'_> {
         self.meanings.insert(format!("docs {docs:?} {}", spell(&attributes)));
     }
 
-    /// Another crate's macro among an impl's members may forward to any method that it is told.
+    /// A call of another crate's macro inside an impl may forward to any method that its arguments
+    /// name.
     pub(super) fn forwarded_methods(&mut self) {
-        let is_member_call = self.item.form == Form::Invocation && self.item.owner.is_some();
+        let is_member_call = self.item.form == ItemKind::Invocation && self.item.owner.is_some();
         if is_member_call && self.program.expansion(self.id).rules.is_empty() {
             identifiers(&self.item.tokens).iter().for_each(|name| self.call(name, true));
         }
     }
 
-    /// Counts the elements of a `linkme` slice, which name the slice and are named by nothing.
+    /// Counts the elements of a `linkme` slice. They name the slice, but no code names them.
     pub(super) fn registered_elements(&mut self) {
         let registration = |tokens| {
             Attribute::leading(tokens).0.into_iter().find(|each| each.name() == "distributed_slice")
@@ -58,9 +59,10 @@ impl Builder<'_> {
         }
     }
 
-    /// An access passes over a private field, so `pub` counts where `Deref` leads to others.
+    /// Field access skips a private field and tries the `Deref` target, so for a type with `Deref`,
+    /// the visibility of its fields counts.
     pub(super) fn privacy_of_fields(&mut self) {
-        if self.item.form == Form::Type && self.program.dereferences(self.id) {
+        if self.item.form == ItemKind::Type && self.program.dereferences(self.id) {
             let body = self.item.tokens.iter().rfind(|token| token.is("{") || token.is("("));
             let fields = body.into_iter().flat_map(|body| split_types(body.inner()));
             let public: Vec<_> = fields.map(|field| contains(field, "pub")).collect();
@@ -69,7 +71,8 @@ impl Builder<'_> {
         }
     }
 
-    /// A call passes over a private method, so `pub` counts where there is another to find.
+    /// Method lookup skips a private method, so visibility counts where another method could be
+    /// found instead.
     pub(super) fn privacy_of_method(&mut self) {
         let Some((owner, name)) = self.item.owner.zip(self.item.name.as_ref()) else {
             return;
@@ -79,15 +82,15 @@ impl Builder<'_> {
         };
         let parameters = method.rest.get(find(method.rest, 0, &["("]));
         if method.public
-            || self.program.item(owner).form != Form::Impl
+            || self.program.item(owner).form != ItemKind::Impl
             || !parameters.is_some_and(|list| contains(list.inner(), "self"))
         {
             return;
         }
-        let shape = self.program.shape(owner);
+        let impl_targets = self.program.impl_targets(owner);
         let in_trait = || self.program.krate(self.item.krate).trait_members.contains(name);
-        if shape.traits.is_empty()
-            && (in_trait() || shape.subject.iter().any(|&id| self.program.dereferences(id)))
+        if impl_targets.traits.is_empty()
+            && (in_trait() || impl_targets.subject.iter().any(|&id| self.program.dereferences(id)))
         {
             self.meanings.insert("private".to_owned());
             self.summary.sees_modules = true;

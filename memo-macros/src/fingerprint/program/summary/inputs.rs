@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::{Builder, Origin};
+use super::{Origin, SummaryBuilder};
 use crate::fingerprint::digest::digest;
 use crate::fingerprint::program::Item;
 use crate::fingerprint::program::embedded::{fillers, is_cargo_path};
@@ -14,8 +14,9 @@ use crate::fingerprint::syntax::lex::lex;
 use crate::fingerprint::syntax::mentions::{Embed, Mentions};
 use crate::fingerprint::syntax::token::{Token, contains, spell, split_expressions, text_at, walk};
 
-impl Builder<'_> {
-    /// Counts the files and conditions, now that all the macros are known that may complete them.
+impl SummaryBuilder<'_> {
+    /// Counts the embedded files and the `cfg` conditions. This comes last, when all macros that
+    /// may supply parts of them are known.
     pub(super) fn complete(&mut self) {
         while let Some((embed, file)) = self.embeds.pop_front() {
             self.embed(&embed, &file);
@@ -29,7 +30,8 @@ impl Builder<'_> {
         }
     }
 
-    /// The text from which a macro's variable may be filled: the item's, and its macros' calls.
+    /// The tokens that may fill a macro variable: those of the item and of the macro calls that it
+    /// leads to.
     fn given(&self) -> Vec<Token> {
         let mut given = self.item.tokens.clone();
         given.extend(self.item.context.iter().cloned());
@@ -74,10 +76,12 @@ impl Builder<'_> {
         }
     }
 
-    /// Counts the files of a standard macro that is written in one of `folders`.
+    /// Counts the files that a standard macro such as `include_str!` reads, relative to any of
+    /// `folders`.
     fn included_files(&mut self, texts: &[String], is_code: bool, folders: &[PathBuf]) {
         if texts.is_empty() {
-            // Most likely it is in a dependency's `OUT_DIR`, which only that package is told.
+            // The file is most likely in a dependency's `OUT_DIR`, whose path only that package
+            // knows.
             self.build_script();
             if is_code {
                 self.summary.items.extend(&self.program.krate(self.item.krate).items);
@@ -90,7 +94,8 @@ impl Builder<'_> {
         }
     }
 
-    /// Counts the files and folders that any other macro may mean. False if there are none.
+    /// Counts the files and folders that the arguments of a non-standard macro may name. Returns
+    /// false if there are none.
     fn files_of_a_macro(&mut self, texts: &[String], mut folders: Vec<PathBuf>) -> bool {
         if let Some(package) = &self.program.krate(self.item.krate).package {
             folders.extend(["", "src", "templates"].map(|folder| package.folder.join(folder)));
@@ -120,7 +125,8 @@ impl Builder<'_> {
         } else {
             self.program.content_digest(path)
         };
-        // Its folder depends on the checkout, so its turn tells it from another of its name.
+        // The file's folder depends on the checkout, so files with equal names are told apart by
+        // the order in which they were found.
         let name = path.file_name().unwrap_or_default().to_string_lossy();
         let namesakes =
             self.summary.files.iter().filter(|other| other.file_name() == path.file_name());
@@ -139,14 +145,15 @@ impl Builder<'_> {
         if !self.program.is_in_current_package(krate) && !name.starts_with("CARGO_") {
             self.build_script();
         }
-        // The value may be a secret.
+        // Only a digest is recorded, because the value may be a secret.
         self.fact(
             format!("env {name} in {}", self.item.label),
             value.map_or_else(|| "unset".to_owned(), digest),
         );
     }
 
-    /// What an `extern` block declares is exported by other Rust code, or built by a script.
+    /// Counts the definitions behind an `extern` block, which other Rust code exports or a build
+    /// script builds.
     pub(super) fn external_definitions(&mut self) {
         let krate = self.item.krate;
         let is_renamed = |item: &Item| {
@@ -183,7 +190,7 @@ impl Builder<'_> {
         }
         for text in strings {
             let name = text.rsplit("rerun-if-changed=").next().unwrap_or_default();
-            // Of a pattern or a format string, the folder counts.
+            // For a glob or a format string, the folder before the first wildcard counts.
             let name = match name.split_once(['*', '{']) {
                 Some((start, _)) => start.rsplit_once('/').map_or("", |(folder, _)| folder),
                 None => name,

@@ -1,16 +1,16 @@
-//! What an item's macro calls lead to.
+//! Adds the dependencies that come from an item's macro calls.
 
 use std::collections::HashSet;
 use std::slice;
 
-use super::{Builder, Origin};
+use super::{Origin, SummaryBuilder};
 use crate::fingerprint::program::resolve::Namespace;
 use crate::fingerprint::program::{Definition, ItemId, Scope};
 use crate::fingerprint::syntax::import::Path;
 use crate::fingerprint::syntax::prelude::{is_builtin, takes_expressions};
 use crate::fingerprint::syntax::token::{contains, spell, text_at, walk};
 
-impl Builder<'_> {
+impl SummaryBuilder<'_> {
     pub(super) fn macro_call(&mut self, path: &Path, origin: Origin<'_>) {
         let mut resolution = self.resolve(path, &[Namespace::Macro], origin);
         if resolution.found.is_empty() && origin.is_template {
@@ -18,7 +18,7 @@ impl Builder<'_> {
             resolution.found =
                 self.program.resolve(origin.writer.scope, path, Namespace::Macro).found.clone();
         }
-        // What a module stands under is named outside of it.
+        // The attributes and macro calls around a module are resolved in the scope outside it.
         let mut scope = self.item.scope;
         while resolution.found.is_empty()
             && contains(&self.item.context, path.last())
@@ -27,7 +27,8 @@ impl Builder<'_> {
             scope = parent;
             resolution.merge(&self.program.resolve(scope, path, Namespace::Macro));
         }
-        // Built-in attributes resolve to nothing either, and no import of these is meant for them.
+        // Built-in attributes also resolve to nothing, so guesses that point to the standard
+        // library or a neutral crate are dropped.
         resolution.guesses.retain(
             |guess| !matches!(guess, Definition::Foreign(krate, _) if krate.version.is_none()),
         );
@@ -75,9 +76,10 @@ impl Builder<'_> {
         }
     }
 
-    /// Counts a macro of the project's that a path is handed on as, or that a macro imports.
-    pub(super) fn handed_macro(&mut self, path: &Path, origin: Origin<'_>) {
-        // Resolving the path as a type has loaded the crates that it may lead to.
+    /// Counts a project macro that is passed as an argument by its path, or that another macro
+    /// imports.
+    pub(super) fn passed_macro(&mut self, path: &Path, origin: Origin<'_>) {
+        // The path was already resolved as a type, which loaded every crate that it may lead to.
         if !self.program.crates.iter().any(|krate| krate.macros.contains_key(path.last())) {
             return;
         }
@@ -87,7 +89,8 @@ impl Builder<'_> {
         }
     }
 
-    /// Counts the arguments of each call of `name` as they are spelled, for a macro that quotes them.
+    /// Counts the arguments of each call of `name` exactly as they are written, for a macro that
+    /// turns them into text.
     fn arguments_as_written(&mut self, name: &str) {
         let mut text = String::new();
         walk(&self.item.tokens, &mut |tokens, i| {
@@ -98,7 +101,8 @@ impl Builder<'_> {
         self.meanings.insert(format!("{name}! is given {text}"));
     }
 
-    /// Of several macros of one name, the last in scope before the call wins, so their order counts.
+    /// Counts the order of macros that share a name, because a call uses the last one defined
+    /// before it.
     fn order_of_rules(&mut self, macros: &[ItemId]) {
         if macros.len() < 2 {
             return;
@@ -121,7 +125,8 @@ impl Builder<'_> {
         self.meanings.insert(format!("in order {}", texts.concat()));
     }
 
-    /// Counts the paths and method calls that macros may put together from the names they have.
+    /// Counts the paths and method calls that macros may assemble from the names that they are
+    /// given.
     pub(super) fn loose_paths(&mut self) {
         let names = self.loose_names.clone();
         if self.fills_members {
@@ -135,7 +140,7 @@ impl Builder<'_> {
             if !done.insert(module) {
                 continue;
             }
-            // A macro's `use module::*` brings traits as well.
+            // A `use module::*` in a macro also brings that module's traits into scope.
             let traits = self.program.traits_in(module);
             for (name, _) in self.summary.calls.clone() {
                 for found in traits.by_member.get(&name).into_iter().flatten() {

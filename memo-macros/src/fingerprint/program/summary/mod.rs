@@ -16,15 +16,15 @@ use crate::fingerprint::digest::digest;
 use crate::fingerprint::syntax::attribute::{Attribute, pinned_version};
 use crate::fingerprint::syntax::canonical::canonical;
 use crate::fingerprint::syntax::condition::conditions;
-use crate::fingerprint::syntax::declaration::{Form, Signature, generic_names};
-use crate::fingerprint::syntax::meanings::Unresolved;
-use crate::fingerprint::syntax::mentions::{Embed, Mentions, Role};
+use crate::fingerprint::syntax::declaration::{ItemKind, Signature, generic_names};
+use crate::fingerprint::syntax::meanings::UsualNames;
+use crate::fingerprint::syntax::mentions::{Embed, Mentions, PathRole};
 use crate::fingerprint::syntax::token::{Name, Token, display, spell};
 use crate::fingerprint::syntax::variables::numbered;
 
-/// Something besides code that a result depends on.
+/// An input other than code on which a result depends.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Fact {
+pub(crate) enum BuildInput {
     /// A name and its value.
     Known(String, String),
     /// A `cfg` predicate, whose value the compiler will fill in.
@@ -33,25 +33,27 @@ pub(crate) enum Fact {
 
 #[derive(Default)]
 pub(crate) struct Summary {
-    /// The hash of its canonical text and of what its names stand for.
+    /// The hash of the item's canonical text and of what its names resolve to.
     pub(crate) digest: String,
     pub(crate) items: BTreeSet<ItemId>,
-    /// Its names that stand for an item whose module the digest leaves out.
+    /// The item's names that resolve to an item whose module the digest leaves out.
     pub(crate) portable: BTreeSet<(String, ItemId)>,
-    /// What it does depends on the module that it, or the code that uses it, stands in.
+    /// Whether the item's behaviour depends on its own module, or on the module of the code that
+    /// uses it.
     pub(crate) sees_modules: bool,
-    /// The members that it uses by name; true if one may be any type's inherent member.
+    /// The members that the item uses by name. The flag is true if the member may be an inherent
+    /// one of any type.
     pub(crate) calls: BTreeSet<(Name, bool)>,
     /// The traits that it uses through `dyn`.
     pub(crate) objects: Vec<Trait>,
-    pub(crate) facts: BTreeSet<Fact>,
+    pub(crate) facts: BTreeSet<BuildInput>,
     /// The files that it includes.
     pub(crate) files: HashSet<PathBuf>,
 }
 
-/// A context, read once for all that share it.
-pub(super) struct ReadContext {
-    /// Keeps the address, under which this is filed, from being used again.
+/// A scanned `Context`, cached for all items that share it.
+pub(super) struct ScannedContext {
+    /// Keeps the context alive, so that its address, which is the cache key, is not reused.
     _key: Context,
     digest: String,
     mentions: Mentions,
@@ -63,7 +65,7 @@ impl Program {
             return known.clone();
         }
         let item = self.item(id);
-        let mut builder = Builder {
+        let mut builder = SummaryBuilder {
             program: self,
             id,
             item: &item,
@@ -89,7 +91,7 @@ impl Program {
     }
 }
 
-/// Whose text is being read.
+/// The item whose text is being scanned.
 #[derive(Clone, Copy)]
 struct Origin<'a> {
     /// The item itself, or the macro that it calls.
@@ -103,19 +105,22 @@ impl<'a> Origin<'a> {
     }
 }
 
-struct Builder<'a> {
+struct SummaryBuilder<'a> {
     program: &'a mut Program,
     id: ItemId,
     item: &'a Item,
     summary: Summary,
-    /// What each name stands for. Hashing this, not the `use` lines, ignores how they are written.
+    /// What each name resolves to. Hashing this instead of the `use` lines makes their spelling
+    /// irrelevant.
     meanings: BTreeSet<String>,
     expanded: BTreeSet<ItemId>,
-    /// The predicates and the embeds still to be counted; an embed with the file that holds it.
+    /// The `cfg` predicates and the embeds that are still to be counted. Each embed has the file
+    /// that contains it.
     conditions: Vec<Vec<Token>>,
     embeds: VecDeque<(Embed, Rc<Path>)>,
     read_contexts: HashSet<String>,
-    /// The modules that a path is left open after, and those that are given to a macro.
+    /// The modules after which a macro may add path segments, and the modules that are passed to a
+    /// macro.
     open_modules: Vec<ScopeId>,
     loose_modules: Vec<ScopeId>,
     fills_prefixes: bool,
@@ -123,11 +128,11 @@ struct Builder<'a> {
     loose_names: BTreeSet<Name>,
     has_opaque_traits: bool,
     has_build_script: bool,
-    /// A macro turns its doc comments into values.
+    /// Whether a macro turns the item's doc comments into values.
     has_read_docs: bool,
 }
 
-impl Builder<'_> {
+impl SummaryBuilder<'_> {
     fn build(&mut self) -> String {
         let item = self.item;
         let own = Origin::own(item);
@@ -136,7 +141,8 @@ impl Builder<'_> {
         self.context("", &item.context);
         self.read(&Mentions::of_code(&conditions(&Attribute::leading(&tokens).0)), own);
         if let Some((version, signature)) = version_of(&tokens).zip(Signature::of(&tokens)) {
-            // Its callers still handle values of the types in its signature.
+            // The body of a function with a `version` does not count, but its callers still handle
+            // values of the types in its signature.
             let Signature { generics, parameters, output, bounds } = signature;
             let types =
                 [generics, &[Token::group("(", parameters.to_vec())], output, bounds].concat();
@@ -144,11 +150,11 @@ impl Builder<'_> {
             self.complete();
             return format!("version {}", display(version));
         }
-        // A macro's names mean what they mean where it is called.
-        if item.form != Form::MacroRules {
+        // The names in a macro are resolved where it is called, and not here.
+        if item.form != ItemKind::MacroRules {
             let mentions = Mentions::of_code(&tokens);
             self.read(&mentions, own);
-            if item.form == Form::Function && !item.has_nested_items {
+            if item.form == ItemKind::Function && !item.has_nested_items {
                 tokens = numbered(&tokens, &mentions, &mut |name| self.may_be_item(name));
             }
         }
@@ -165,7 +171,7 @@ impl Builder<'_> {
         }
         self.complete();
         self.loose_paths();
-        // The imports on those paths may stand under conditions.
+        // The imports that were just followed may have `cfg` conditions of their own.
         self.complete();
         let meanings: Vec<_> = self.meanings.iter().map(String::as_str).collect();
         digest(format!("{}\n{}", spell(&tokens), meanings.join("\n")))
@@ -187,7 +193,7 @@ impl Builder<'_> {
             let Some(head) = path.segments.first() else {
                 continue;
             };
-            if *role == Role::Macro {
+            if *role == PathRole::Macro {
                 self.macro_call(path, origin);
             } else if &**head == "Self" {
                 self.member_of_self(&path.segments[1..], origin);
@@ -197,8 +203,8 @@ impl Builder<'_> {
             } else {
                 let may_be_variable = mentions.variables.contains_key(head);
                 self.path(path, *role, may_be_variable, origin);
-                if matches!(role, Role::Loose | Role::Prefix) && !may_be_variable {
-                    self.handed_macro(path, origin);
+                if matches!(role, PathRole::Loose | PathRole::Prefix) && !may_be_variable {
+                    self.passed_macro(path, origin);
                 }
             }
         }
@@ -242,7 +248,7 @@ impl Builder<'_> {
         }
     }
 
-    /// Counts what the item itself, or the import of a name, stands under.
+    /// Counts the attributes and macro calls that enclose the item, or the import of `name`.
     fn context(&mut self, name: &str, context: &Context) {
         if context.is_empty() {
             return;
@@ -252,9 +258,9 @@ impl Builder<'_> {
             .contexts
             .entry(Rc::as_ptr(context))
             .or_insert_with(|| {
-                let tokens = canonical(context, &mut Unresolved);
+                let tokens = canonical(context, &mut UsualNames);
                 let (digest, mentions) = (digest(spell(&tokens)), Mentions::of_code(&tokens));
-                Rc::new(ReadContext { _key: context.clone(), digest, mentions })
+                Rc::new(ScannedContext { _key: context.clone(), digest, mentions })
             })
             .clone();
         self.meanings.insert(format!("{name} under {}", reading.digest));
@@ -264,7 +270,7 @@ impl Builder<'_> {
     }
 
     fn fact(&mut self, name: String, value: String) {
-        self.summary.facts.insert(Fact::Known(name, value));
+        self.summary.facts.insert(BuildInput::Known(name, value));
     }
 }
 

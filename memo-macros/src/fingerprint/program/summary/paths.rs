@@ -1,19 +1,19 @@
-//! What an item's paths and method calls lead to.
+//! Adds the dependencies that come from an item's paths and method calls.
 
 use std::slice;
 
-use super::{Builder, Origin};
+use super::{Origin, SummaryBuilder};
 use crate::fingerprint::program::receiver::Receiver;
 use crate::fingerprint::program::resolve::{Namespace, Resolution};
 use crate::fingerprint::program::{Definition, ItemId};
 use crate::fingerprint::syntax::attribute::Attribute;
-use crate::fingerprint::syntax::declaration::Form;
+use crate::fingerprint::syntax::declaration::ItemKind;
 use crate::fingerprint::syntax::import::Path;
-use crate::fingerprint::syntax::mentions::Role;
+use crate::fingerprint::syntax::mentions::PathRole;
 use crate::fingerprint::syntax::prelude::{is_builtin, is_standard_method};
 use crate::fingerprint::syntax::token::Name;
 
-impl Builder<'_> {
+impl SummaryBuilder<'_> {
     pub(super) fn resolve(
         &mut self,
         path: &Path,
@@ -26,10 +26,10 @@ impl Builder<'_> {
         for &namespace in namespaces {
             resolution.merge(&self.program.resolve(scope, path, namespace));
         }
-        // A macro may write a module, from which `super` leads back to the caller's.
+        // A macro may generate a module, in which `super` is the module of the macro's caller.
         if head == "super"
             && path.segments.len() > 1
-            && (origin.is_template || self.item.form == Form::Invocation)
+            && (origin.is_template || self.item.form == ItemKind::Invocation)
         {
             let shorter = Path { global: false, segments: path.segments[1..].to_vec() };
             resolution.merge(&self.resolve(&shorter, namespaces, origin));
@@ -40,26 +40,26 @@ impl Builder<'_> {
     pub(super) fn path(
         &mut self,
         path: &Path,
-        role: Role,
+        role: PathRole,
         may_be_variable: bool,
         origin: Origin<'_>,
     ) {
         let mut resolution = self.resolve(path, &[Namespace::Type, Namespace::Value], origin);
         let is_single = path.segments.len() == 1;
-        if !matches!(role, Role::Loose | Role::Prefix) {
-            // Code cannot end a path at a module.
+        if !matches!(role, PathRole::Loose | PathRole::Prefix) {
+            // In an expression or a type, a path cannot name a module.
             resolution.found.retain(|found| !matches!(found, Definition::Module(_)));
         }
-        if is_single && (may_be_variable || path.last() == "self") || role == Role::Variable {
+        if is_single && (may_be_variable || path.last() == "self") || role == PathRole::Variable {
             resolution.guesses.clear();
         }
-        if role == Role::Variable && !self.may_be_hidden(path.last()) {
-            // A pattern of this name would match a constant, but hides all else.
+        if role == PathRole::Variable && !self.may_be_hidden(path.last()) {
+            // A pattern with this name would match a constant, but shadows any other item.
             resolution.found.retain(|found| {
-                matches!(found, Definition::Item(id, _) if self.program.items[id.0].form == Form::Value)
+                matches!(found, Definition::Item(id, _) if self.program.items[id.0].form == ItemKind::Value)
             });
         }
-        if role == Role::Object {
+        if role == PathRole::Object {
             self.summary.objects.extend(self.program.traits_named(self.item.scope, path));
         }
         if resolution.found.is_empty() {
@@ -67,19 +67,19 @@ impl Builder<'_> {
         }
         for definition in resolution.best() {
             match definition {
-                Definition::Module(module) if role == Role::Prefix => {
+                Definition::Module(module) if role == PathRole::Prefix => {
                     self.open_modules.push(*module)
                 }
                 Definition::Module(module) if path.last() != "self" => {
                     self.loose_modules.push(*module)
                 }
                 Definition::Item(id, rest) => {
-                    let is_type =
-                        self.program.items[id.0].form == Form::Type && !resolution.found.is_empty();
+                    let is_type = self.program.items[id.0].form == ItemKind::Type
+                        && !resolution.found.is_empty();
                     self.members(is_type.then_some(*id), rest, !is_type);
                 }
                 Definition::Foreign(_, segments) if !is_single => {
-                    // The path may be to a member that a trait of the project's adds.
+                    // The path may name a member that one of the project's traits adds to the type.
                     if let [.., holder, member] = segments.as_slice()
                         && holder.starts_with(char::is_uppercase)
                     {
@@ -105,7 +105,7 @@ impl Builder<'_> {
         let found = self.resolve(&path, &[Namespace::Type, Namespace::Value], own).found;
         self.may_be_hidden(name)
             || found.iter().any(|each| match each {
-                Definition::Item(id, _) => self.program.items[id.0].form != Form::Function,
+                Definition::Item(id, _) => self.program.items[id.0].form != ItemKind::Function,
                 Definition::Foreign(_, segments) => !segments.is_empty(),
                 Definition::Module(_) => false,
             })
@@ -119,7 +119,8 @@ impl Builder<'_> {
         }
     }
 
-    /// Counts `Type::a::b`. Without the type, `a` is a trait's member, or with `any_type` anyone's.
+    /// Counts `Type::a::b`. If the type is unknown, `a` is taken for a trait's member, or with
+    /// `any_type` for a member of any type.
     pub(super) fn members(&mut self, of: Option<ItemId>, names: &[Name], any_type: bool) {
         let Some((first, rest)) = names.split_first() else {
             return;

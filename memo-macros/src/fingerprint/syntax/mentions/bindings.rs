@@ -1,6 +1,6 @@
 //! The statements that bind names, and how far each binding reaches.
 
-use super::{Mode, Scanner};
+use super::{ScanMode, Scanner};
 use crate::fingerprint::syntax::attribute::Attribute;
 use crate::fingerprint::syntax::pattern::{Variable, variables};
 use crate::fingerprint::syntax::token::{
@@ -8,7 +8,7 @@ use crate::fingerprint::syntax::token::{
 };
 
 impl Scanner {
-    pub(super) fn keyword(&mut self, tokens: &[Token], i: usize, mode: Mode) -> usize {
+    pub(super) fn keyword(&mut self, tokens: &[Token], i: usize, mode: ScanMode) -> usize {
         let before = text_at(tokens, i.wrapping_sub(1));
         match tokens[i].text.as_bytes() {
             b"use" if text_at(tokens, i + 1) != "<" => find(tokens, i, &[";"]),
@@ -18,7 +18,8 @@ impl Scanner {
                 let bound = self.declare(variables(&tokens[i + 1..equals]));
                 self.with(&bound, &tokens[i + 1..equals], mode);
                 self.list(&tokens[equals..end], mode);
-                // After an attribute, the statement may be switched off.
+                // A statement with an attribute may be disabled by `cfg`, so its variables are not
+                // certainly in scope.
                 if before != "[" {
                     self.in_scope.extend(bound);
                 }
@@ -28,7 +29,7 @@ impl Scanner {
             b"for" if text_at(tokens, i + 1) != "<" => self.binding_block(tokens, i, "in", mode),
             b"enum"
                 if text_at(tokens, tokens.len() - 1) == "{"
-                    // Under that attribute, each variant names a type.
+                    // Under `enum_dispatch`, each variant names a type.
                     && !contains(&tokens[..i], "enum_dispatch")
                     && find(tokens, i, &["{"]) == tokens.len() - 1 =>
             {
@@ -41,7 +42,13 @@ impl Scanner {
     }
 
     /// Scans `for pattern in value {…}` or `let pattern = value {…}`.
-    fn binding_block(&mut self, tokens: &[Token], i: usize, separator: &str, mode: Mode) -> usize {
+    fn binding_block(
+        &mut self,
+        tokens: &[Token],
+        i: usize,
+        separator: &str,
+        mode: ScanMode,
+    ) -> usize {
         let middle = find(tokens, i + 1, &[separator, ";", "for", "fn", "impl"]);
         if text_at(tokens, middle) != separator {
             return i + 1;
@@ -62,7 +69,7 @@ impl Scanner {
     }
 
     /// Scans `match value {…}`, if that starts at `i`.
-    fn match_block(&mut self, tokens: &[Token], i: usize, mode: Mode) -> usize {
+    fn match_block(&mut self, tokens: &[Token], i: usize, mode: ScanMode) -> usize {
         if !tokens[i].is("match") {
             return i + 1;
         }
@@ -71,8 +78,8 @@ impl Scanner {
             return i + 1;
         };
         if find(tokens, i + 1, &["match", ";"]) < block {
-            // Whose arms these are is unclear, so any name may be bound again.
-            self.distrust(&tokens[i..]);
+            // These arms may not belong to this `match`, so any name in them may be rebound.
+            self.forget_types(&tokens[i..]);
             return i + 1;
         }
         self.list(&tokens[i + 1..block], mode);
@@ -82,7 +89,7 @@ impl Scanner {
                 || pattern.iter().any(|token| token.is(">"))
                 || arm.iter().filter(|t| t.is("=>")).count() > 1
             {
-                self.distrust(arm);
+                self.forget_types(arm);
                 self.list(arm, mode);
             } else {
                 let bound = self.declare(variables(pattern));
@@ -96,12 +103,12 @@ impl Scanner {
     fn variants(&mut self, body: &[Token]) {
         for variant in split_expressions(body) {
             let (_, name) = Attribute::leading(variant);
-            self.list(&variant[..name], Mode::Code);
-            self.list(variant.get(name + 1..).unwrap_or_default(), Mode::Code);
+            self.list(&variant[..name], ScanMode::Code);
+            self.list(variant.get(name + 1..).unwrap_or_default(), ScanMode::Code);
         }
     }
 
-    pub(super) fn with(&mut self, bound: &[Name], tokens: &[Token], mode: Mode) {
+    pub(super) fn with(&mut self, bound: &[Name], tokens: &[Token], mode: ScanMode) {
         let outer = self.in_scope.len();
         self.in_scope.extend_from_slice(bound);
         self.list(tokens, mode);
@@ -125,7 +132,7 @@ impl Scanner {
     }
 
     /// Forgets the type of each variable that these tokens might bind again.
-    pub(super) fn distrust(&mut self, tokens: &[Token]) {
+    pub(super) fn forget_types(&mut self, tokens: &[Token]) {
         walk(tokens, &mut |list, i| {
             if let Some(known) = self.mentions.variables.get_mut(&list[i].text) {
                 *known = None;

@@ -1,7 +1,8 @@
 //! What a piece of code names: paths, methods, macros, conditions and files.
 //!
-//! The scan errs towards too much. A name is dismissed as a local variable only where that
-//! variable is surely in scope, and a variable's type is trusted only if nothing else may bind it.
+//! When in doubt, the scan reports too much. A name is dismissed as a local variable only where
+//! that variable is certainly in scope, and a variable's type is trusted only if nothing else may
+//! bind the name.
 
 mod bindings;
 mod strings;
@@ -15,11 +16,11 @@ use super::declaration::Signature;
 use super::import::Path;
 use super::pattern::parameters;
 use super::prelude::takes_expressions;
-use super::token::{Kind, Name, Token, after_angles, closure_bar, find, text_at, walk};
+use super::token::{Name, Token, TokenKind, after_angles, closure_bar, find, text_at, walk};
 
-/// Where a path stands.
+/// How a path is used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Role {
+pub(crate) enum PathRole {
     Plain,
     /// A variable of this name is in scope.
     Variable,
@@ -27,7 +28,7 @@ pub(crate) enum Role {
     Object,
     /// A macro, a derive or an attribute.
     Macro,
-    /// A macro decides what it means, and may add segments.
+    /// The path is given to a macro, which decides what it means and may add segments.
     Loose,
     /// Segments will be added: `path::$name`, `use path::*`.
     Prefix,
@@ -42,16 +43,16 @@ pub(crate) struct Embed {
 
 #[derive(Default)]
 pub(crate) struct Mentions {
-    pub(crate) paths: BTreeSet<(Path, Role)>,
+    pub(crate) paths: BTreeSet<(Path, PathRole)>,
     /// Each method, with its receiver if that is a variable and fields of it.
     pub(crate) methods: BTreeSet<(Name, Vec<Name>)>,
     /// The names that a macro may use in any way.
     pub(crate) loose_names: BTreeSet<Name>,
-    /// As a macro's body, it may put what it is given before a `::`.
+    /// Whether this macro body may put an argument before a `::`.
     pub(crate) fills_prefixes: bool,
-    /// Likewise, after a `.` or a `::`.
+    /// Whether this macro body may put an argument after a `.` or a `::`.
     pub(crate) fills_members: bool,
-    /// As a macro's body, it takes doc comments apart.
+    /// Whether this macro body reads doc comments.
     pub(crate) reads_docs: bool,
     pub(crate) conditions: Vec<Vec<Token>>,
     pub(crate) embeds: Vec<Embed>,
@@ -67,14 +68,14 @@ impl Mentions {
             let parameters = scanner.declare(parameters(signature.parameters));
             scanner.in_scope = parameters;
         }
-        scanner.list(tokens, Mode::Code);
+        scanner.list(tokens, ScanMode::Code);
         scanner.mentions
     }
 
     /// Scans a macro's body.
     pub(crate) fn of_template(tokens: &[Token]) -> Self {
         let mut scanner = Scanner::default();
-        scanner.list(tokens, Mode::Loose);
+        scanner.list(tokens, ScanMode::Loose);
         let mut mentions = scanner.mentions;
         walk(tokens, &mut |list, i| {
             if matches!(list[i].text.as_bytes(), b"$" | b"#")
@@ -90,7 +91,7 @@ impl Mentions {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Mode {
+enum ScanMode {
     Code,
     /// The arguments of a well-known macro: code, with names inside its strings.
     Formatted,
@@ -105,7 +106,7 @@ struct Scanner {
 }
 
 impl Scanner {
-    fn list(&mut self, tokens: &[Token], mode: Mode) {
+    fn list(&mut self, tokens: &[Token], mode: ScanMode) {
         let outer = self.in_scope.len();
         let mut i = 0;
         while i < tokens.len() {
@@ -115,24 +116,24 @@ impl Scanner {
     }
 
     /// Scans what starts at `i`, and returns the index after it.
-    fn step(&mut self, tokens: &[Token], i: usize, mode: Mode) -> usize {
+    fn step(&mut self, tokens: &[Token], i: usize, mode: ScanMode) -> usize {
         let token = &tokens[i];
         match token.kind {
-            Kind::Ident => return self.name(tokens, i, mode),
-            Kind::Group => self.list(token.inner(), mode),
-            Kind::Literal if mode != Mode::Code => self.format_string(token),
-            Kind::Keyword if token.is("dyn") => {
+            TokenKind::Ident => return self.name(tokens, i, mode),
+            TokenKind::Group => self.list(token.inner(), mode),
+            TokenKind::Literal if mode != ScanMode::Code => self.format_string(token),
+            TokenKind::Keyword if token.is("dyn") => {
                 let traits = object_traits(tokens, i).into_iter();
-                self.mentions.paths.extend(traits.map(|path| (path, Role::Object)));
+                self.mentions.paths.extend(traits.map(|path| (path, PathRole::Object)));
             }
-            Kind::Keyword if mode != Mode::Loose => return self.keyword(tokens, i, mode),
-            Kind::Punct => return self.punctuation(tokens, i, mode),
+            TokenKind::Keyword if mode != ScanMode::Loose => return self.keyword(tokens, i, mode),
+            TokenKind::Punct => return self.punctuation(tokens, i, mode),
             _ => {}
         }
         i + 1
     }
 
-    fn punctuation(&mut self, tokens: &[Token], i: usize, mode: Mode) -> usize {
+    fn punctuation(&mut self, tokens: &[Token], i: usize, mode: ScanMode) -> usize {
         match tokens[i].text.as_bytes() {
             b"#" => {
                 if let Some((attribute, end)) = Attribute::at(tokens, i) {
@@ -148,10 +149,11 @@ impl Scanner {
                 return i + if is_matcher { 4 } else { 2 };
             }
             b"::" if tokens.get(i + 1).is_some_and(Token::is_ident) => {
-                // After `<T as Trait>` or `$module`, this goes on a path; elsewhere it starts one.
+                // After `<T as Trait>` or `$module`, this continues a path; elsewhere it starts
+                // one.
                 if i > 0
                     && (tokens[i - 1].is(">")
-                        || !matches!(tokens[i - 1].kind, Kind::Punct | Kind::Keyword))
+                        || !matches!(tokens[i - 1].kind, TokenKind::Punct | TokenKind::Keyword))
                 {
                     for name in Path::leading(&tokens[i..]).0.segments {
                         self.mentions.methods.insert((name, Vec::new()));
@@ -159,7 +161,7 @@ impl Scanner {
                 }
                 return self.path(tokens, i, mode);
             }
-            b"|" if mode != Mode::Loose => {
+            b"|" if mode != ScanMode::Loose => {
                 if let Some(close) = closure_bar(tokens, i) {
                     let bound = self.declare(parameters(&tokens[i + 1..close]));
                     let end = find(tokens, close, &[",", ";", "=>"]);
@@ -177,30 +179,30 @@ impl Scanner {
         i + 1
     }
 
-    fn name(&mut self, tokens: &[Token], i: usize, mode: Mode) -> usize {
+    fn name(&mut self, tokens: &[Token], i: usize, mode: ScanMode) -> usize {
         let name = &tokens[i].text;
         let next = text_at(tokens, i + 1);
         match text_at(tokens, i.wrapping_sub(1)).as_bytes() {
-            b"." if mode == Mode::Loose || matches!(next, "(" | "::") => {
+            b"." if mode == ScanMode::Loose || matches!(next, "(" | "::") => {
                 let mut receiver = receiver(&tokens[..i - 1]);
                 let is_known = |name: &Name| &**name == "self" || self.in_scope.contains(name);
-                if mode == Mode::Loose || !receiver.first().is_some_and(is_known) {
+                if mode == ScanMode::Loose || !receiver.first().is_some_and(is_known) {
                     receiver.clear();
                 }
                 self.mentions.methods.insert((name.clone(), receiver));
                 i + 1
             }
             b"." | b"fn" => i + 1,
-            _ if next == ":" && mode != Mode::Loose => i + 1,
+            _ if next == ":" && mode != ScanMode::Loose => i + 1,
             _ if &**name == "macro_rules" && next == "!" => {
-                self.list(tokens.get(i + 3).map_or(&[], Token::inner), Mode::Loose);
+                self.list(tokens.get(i + 3).map_or(&[], Token::inner), ScanMode::Loose);
                 i + 4
             }
             _ => self.path(tokens, i, mode),
         }
     }
 
-    fn path(&mut self, tokens: &[Token], start: usize, mode: Mode) -> usize {
+    fn path(&mut self, tokens: &[Token], start: usize, mode: ScanMode) -> usize {
         let (mut path, length) = Path::leading(&tokens[start..]);
         let mut end = start + length;
         while text_at(tokens, end) == "::" && text_at(tokens, end + 1) == "<" {
@@ -219,21 +221,23 @@ impl Scanner {
             self.macro_call(path, arguments.inner(), mode);
             return end + 2;
         }
-        if mode == Mode::Loose {
+        if mode == ScanMode::Loose {
             self.mentions.loose_names.extend(path.segments.iter().cloned());
-            self.distrust(&tokens[start..end]);
+            self.forget_types(&tokens[start..end]);
         }
         let role = match path.segments.as_slice() {
-            [name] if !path.global && self.in_scope.contains(name) => Role::Variable,
-            _ if mode == Mode::Loose && matches!(text_at(tokens, end), "::" | "as") => Role::Prefix,
-            _ if mode == Mode::Loose => Role::Loose,
-            _ => Role::Plain,
+            [name] if !path.global && self.in_scope.contains(name) => PathRole::Variable,
+            _ if mode == ScanMode::Loose && matches!(text_at(tokens, end), "::" | "as") => {
+                PathRole::Prefix
+            }
+            _ if mode == ScanMode::Loose => PathRole::Loose,
+            _ => PathRole::Plain,
         };
         self.mentions.paths.insert((path, role));
         end.max(start + 1)
     }
 
-    fn macro_call(&mut self, path: Path, arguments: &[Token], mode: Mode) {
+    fn macro_call(&mut self, path: Path, arguments: &[Token], mode: ScanMode) {
         let name = path.last();
         if name == "cfg" {
             self.mentions.conditions.push(arguments.to_vec());
@@ -249,9 +253,9 @@ impl Scanner {
         {
             self.mentions.embeds.push(Embed { reader: name.into(), arguments: arguments.to_vec() });
         }
-        let is_known = mode != Mode::Loose && takes_expressions(name);
-        self.list(arguments, if is_known { Mode::Formatted } else { Mode::Loose });
-        self.mentions.paths.insert((path, Role::Macro));
+        let is_known = mode != ScanMode::Loose && takes_expressions(name);
+        self.list(arguments, if is_known { ScanMode::Formatted } else { ScanMode::Loose });
+        self.mentions.paths.insert((path, PathRole::Macro));
     }
 }
 

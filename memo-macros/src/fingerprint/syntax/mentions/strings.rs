@@ -1,6 +1,6 @@
 //! The names in attributes and format strings, where text may hold code.
 
-use super::{Embed, Mode, Role, Scanner};
+use super::{Embed, PathRole, ScanMode, Scanner};
 use crate::fingerprint::syntax::attribute::Attribute;
 use crate::fingerprint::syntax::import::Path;
 use crate::fingerprint::syntax::lex::lex;
@@ -16,16 +16,16 @@ impl Scanner {
         match attribute.name() {
             "cfg" => self.mentions.conditions.push(attribute.arguments().to_vec()),
             "derive" => {
-                self.mentions.paths.extend(attribute.derives().map(|path| (path, Role::Macro)));
+                self.mentions.paths.extend(attribute.derives().map(|path| (path, PathRole::Macro)));
             }
             "memoize" => {
                 for option in split_expressions(attribute.arguments()) {
-                    self.list(option.get(1..).unwrap_or_default(), Mode::Code);
+                    self.list(option.get(1..).unwrap_or_default(), ScanMode::Code);
                 }
             }
             "repr" | "link" => {}
             name => {
-                self.mentions.paths.insert((Path::leading(attribute.path()).0, Role::Macro));
+                self.mentions.paths.insert((Path::leading(attribute.path()).0, PathRole::Macro));
                 self.settings(attribute.0, name == "serde");
             }
         }
@@ -40,7 +40,7 @@ impl Scanner {
                     _,
                 ) if is_serde || setting.iter().any(|token| token.string().is_some()) => {}
                 (key, "=") => {
-                    self.list(&setting[2..], Mode::Loose);
+                    self.list(&setting[2..], ScanMode::Loose);
                     if !is_serde && names_file(key, &setting[2..]) {
                         let arguments = setting[2..].to_vec();
                         self.mentions.embeds.push(Embed { reader: "attribute".into(), arguments });
@@ -49,17 +49,17 @@ impl Scanner {
                         if key == "with" {
                             code = format!("{code}::serialize, {code}::deserialize");
                         }
-                        self.list(&lex(&code), Mode::Loose);
+                        self.list(&lex(&code), ScanMode::Loose);
                     }
                 }
                 (_, "(") if setting.len() == 2 => {
                     if !is_serde {
-                        self.list(&setting[..1], Mode::Code);
+                        self.list(&setting[..1], ScanMode::Code);
                     }
                     self.settings(setting[1].inner(), is_serde);
                 }
                 _ if is_serde => {}
-                _ => self.list(setting, Mode::Loose),
+                _ => self.list(setting, ScanMode::Loose),
             }
         }
     }
@@ -76,7 +76,7 @@ impl Scanner {
                 part.strip_suffix('$')?.rsplit(|c: char| !c.is_alphanumeric() && c != '_').next()
             });
             for name in counts.map(|name| name.trim_start_matches('0')).chain([argument]) {
-                self.list(&lex(name), Mode::Code);
+                self.list(&lex(name), ScanMode::Code);
             }
         }
     }
