@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashMap,
+    ffi::{OsStr, OsString},
     fs::{self, Metadata},
     io::{self, ErrorKind},
     path::{Path, PathBuf},
@@ -33,7 +34,7 @@ pub(super) fn look(path: &Path, context: &Context) -> Result<Seen, Error> {
         walked: HashMap::new(),
         stamps: blake3::Hasher::new(),
     };
-    let content = match walk.visit(path)? {
+    let content = match walk.digest(path)? {
         Node::Content(digest) => Some(digest),
         Node::Absent | Node::LeftOut => None,
     };
@@ -47,30 +48,77 @@ enum Node {
     LeftOut,
 }
 
+/// A folder whose entries are being hashed.
+struct OpenFolder {
+    id: FileId,
+    /// Its name in the folder above.
+    name: OsString,
+    /// The path by which its entries are read.
+    path: PathBuf,
+    real: PathBuf,
+    /// The entries that are still to come, last first.
+    remaining: Vec<OsString>,
+    hasher: blake3::Hasher,
+    is_empty: bool,
+}
+
+impl OpenFolder {
+    fn add(&mut self, name: &OsStr, node: Node) {
+        let digest = match node {
+            Node::Content(digest) => digest,
+            Node::Absent => Digest::default(),
+            Node::LeftOut => return,
+        };
+        let name = name.as_encoded_bytes();
+        self.hasher.update(&(name.len() as u64).to_le_bytes()).update(name).update(&digest);
+        self.is_empty = false;
+    }
+}
+
 struct Walk<'a> {
     context: &'a Context,
     remembered: Remembered<'a>,
     /// The folders that are being walked, outermost first.
-    above: Vec<FileId>,
+    above: Vec<OpenFolder>,
     /// The cache roots that exist, without symlinks.
     roots: Vec<PathBuf>,
+    /// The digest of each finished folder, by its real path.
     walked: HashMap<PathBuf, Digest>,
     stamps: blake3::Hasher,
 }
 
 impl Walk<'_> {
-    fn visit(&mut self, path: &Path) -> Result<Node, Error> {
+    /// This is a loop and not a recursion, because symlinks can make a tree of any depth.
+    fn digest(&mut self, top: &Path) -> Result<Node, Error> {
+        let (mut name, mut node) = (OsString::new(), self.visit(top)?);
+        while let Some(folder) = self.above.last_mut() {
+            if let Some(node) = node {
+                folder.add(&name, node);
+            }
+            (name, node) = match folder.remaining.pop() {
+                Some(next) => {
+                    let path = folder.path.join(&next);
+                    (next, self.visit(&path)?)
+                }
+                None => self.above.pop().map(|folder| self.close(folder)).unwrap_or_default(),
+            };
+        }
+        Ok(node.unwrap_or(Node::Absent))
+    }
+
+    /// Returns what is at `path`, or `None` after opening the folder that is there.
+    fn visit(&mut self, path: &Path) -> Result<Option<Node>, Error> {
         let unreadable = |cause: io::Error| Error::io("read the input", path, &cause);
         let metadata = match fs::metadata(path) {
             Err(error)
                 if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) =>
             {
-                return Ok(Node::Absent);
+                return Ok(Some(Node::Absent));
             }
             found => found.map_err(unreadable)?,
         };
         if metadata.is_dir() {
-            return self.folder(path, &metadata);
+            return self.open(path, &metadata);
         }
         if !metadata.is_file() {
             return Err(unreadable(io::Error::other("it is a pipe, socket or device")));
@@ -78,16 +126,18 @@ impl Walk<'_> {
         let stamp = Stamp::of(&metadata);
         self.stamps.update(&stamp.id);
         let in_tree = !self.above.is_empty();
-        self.remembered.digest(path, &stamp, in_tree).map(Node::Content).map_err(unreadable)
+        let digest = self.remembered.digest(path, &stamp, in_tree).map_err(unreadable)?;
+        Ok(Some(Node::Content(digest)))
     }
 
-    fn folder(&mut self, path: &Path, metadata: &Metadata) -> Result<Node, Error> {
+    /// Opens a folder and returns `None`, unless it needs no walk.
+    fn open(&mut self, path: &Path, metadata: &Metadata) -> Result<Option<Node>, Error> {
         let unreadable = |cause: io::Error| Error::io("read the input", path, &cause);
         let mut hasher = blake3::Hasher::new_derive_key("memo folder");
         let id = platform::file_id(metadata);
-        if let Some(depth) = self.above.iter().position(|above| *above == id) {
+        if let Some(depth) = self.above.iter().position(|above| above.id == id) {
             hasher.update(&(depth as u64).to_le_bytes());
-            return Ok(Node::Content(shorten(&hasher)));
+            return Ok(Some(Node::Content(shorten(&hasher))));
         }
         let inner = !self.above.is_empty();
         if !inner {
@@ -97,35 +147,33 @@ impl Walk<'_> {
         let is_root =
             |root: &PathBuf| real == *root || real == root.join(crate::store::local::VERSION);
         if inner && self.roots.iter().any(is_root) {
-            return Ok(Node::LeftOut);
+            return Ok(Some(Node::LeftOut));
         }
 
         // Folders that link to one another would otherwise be walked once for each way to them.
         if let Some(digest) = self.walked.get(&real) {
-            return Ok(Node::Content(*digest));
+            return Ok(Some(Node::Content(*digest)));
         }
 
         let names = fs::read_dir(path).and_then(|list| list.map(|e| Ok(e?.file_name())).collect());
-        let mut names: Vec<_> = names.map_err(unreadable)?;
-        names.sort();
-        self.above.push(id);
-        let mut is_empty = true;
-        for name in names {
-            let digest = match self.visit(&path.join(&name))? {
-                Node::Content(digest) => digest,
-                Node::Absent => Digest::default(),
-                Node::LeftOut => continue,
-            };
-            let name = name.as_encoded_bytes();
-            hasher.update(&(name.len() as u64).to_le_bytes()).update(name).update(&digest);
-            is_empty = false;
-        }
-        self.above.pop();
+        let mut remaining: Vec<_> = names.map_err(unreadable)?;
+        remaining.sort_by(|a, b| b.cmp(a));
+        let name = path.file_name().unwrap_or_default().into();
+        // The system resolves only about 40 symlinks in one path, so they must not add up.
+        let path = if inner && path.is_symlink() { real.clone() } else { path.into() };
+        self.above.push(OpenFolder { id, name, path, real, remaining, hasher, is_empty: true });
+        Ok(None)
+    }
+
+    /// Returns the name and the digest of a folder whose entries are all hashed.
+    fn close(&mut self, folder: OpenFolder) -> (OsString, Option<Node>) {
+        let OpenFolder { name, real, hasher, is_empty, .. } = folder;
+        let inner = !self.above.is_empty();
         // The first store creates the folders that lead to the root; that is no change of input.
         if inner && is_empty && self.roots.iter().any(|root| root.starts_with(&real)) {
-            return Ok(Node::LeftOut);
+            return (name, Some(Node::LeftOut));
         }
-        Ok(Node::Content(*self.walked.entry(real).or_insert(shorten(&hasher))))
+        (name, Some(Node::Content(*self.walked.entry(real).or_insert(shorten(&hasher)))))
     }
 }
 
