@@ -9,6 +9,8 @@ mod context;
 mod output;
 mod progress;
 mod remote;
+#[cfg(unix)]
+mod signals;
 mod table;
 mod words;
 

@@ -42,6 +42,7 @@ mod key;
 
 mod cold_box;
 mod memory;
+mod pattern;
 mod platform;
 mod report;
 mod runtime;
@@ -76,6 +77,8 @@ pub mod __private {
     /// For `memo run`.
     pub mod run {
         pub use crate::front::build::command::{check_cache_name, exit_code, find_program};
+        #[cfg(unix)]
+        pub use crate::platform::signal::{is_ignored, terminate_with_parent};
     }
 
     /// For the `memo` command.

@@ -15,11 +15,22 @@ use memo::{
     BuildCache, Outcome,
 };
 
+#[cfg(unix)]
+use crate::signals;
 use crate::{context::Context, output};
 
 /// The statuses that shells give.
 const CANNOT_START: u8 = 126;
 const NOT_FOUND: u8 = 127;
+
+/// Why a build is not stored.
+enum Failure {
+    /// The status to exit with.
+    Status(u8),
+    /// Ctrl-C at the terminal.
+    #[cfg(unix)]
+    Interrupted,
+}
 
 /// Run a build command, or restore the files that it made last time
 ///
@@ -82,10 +93,15 @@ impl Run {
             Some(_) => memo::with_dir(context.root()?, run),
             None => run(),
         };
-        if outcome == Ok(Outcome::Restored) && io::stderr().is_terminal() {
+        if matches!(outcome, Ok(Outcome::Restored)) && io::stderr().is_terminal() {
             let _ = writeln!(io::stderr(), "memo: restored from the cache \"{}\"", self.cache);
         }
-        Ok(outcome.map_or_else(ExitCode::from, |_| ExitCode::SUCCESS))
+        Ok(match outcome {
+            Ok(_) => ExitCode::SUCCESS,
+            Err(Failure::Status(status)) => status.into(),
+            #[cfg(unix)]
+            Err(Failure::Interrupted) => signals::die_by_interrupt(),
+        })
     }
 
     fn cache(&self, folder: &Path) -> Result<BuildCache> {
@@ -111,8 +127,7 @@ impl Run {
         Ok(self.key_log.iter().fold(cache, BuildCache::key_log))
     }
 
-    /// The error is the status to exit with.
-    fn build(&self, program: &Path, folder: &Path) -> Result<(), u8> {
+    fn build(&self, program: &Path, folder: &Path) -> Result<(), Failure> {
         // A bare name is passed as it is, since some programs act on what they are called.
         let name = Path::new(&self.command[0]);
         let mut command =
@@ -122,13 +137,25 @@ impl Run {
             // As `cd` would: makefiles read `$(PWD)`.
             command.env("PWD", fs::canonicalize(folder).as_deref().unwrap_or(folder));
         }
-        match command.status() {
-            Ok(status) if status.success() => Ok(()),
-            Ok(status) => Err(exit_code(status)),
-            Err(cause) => {
-                output::errors(&[format!("cannot start {}: {cause}", program.display())]);
-                Err(if cause.kind() == ErrorKind::NotFound { NOT_FOUND } else { CANNOT_START })
-            }
-        }
+        run_to_end(&mut command).unwrap_or_else(|cause| {
+            output::errors(&[format!("cannot start {}: {cause}", program.display())]);
+            let is_missing = cause.kind() == ErrorKind::NotFound;
+            Err(Failure::Status(if is_missing { NOT_FOUND } else { CANNOT_START }))
+        })
     }
+}
+
+/// The outer error is that the command could not start.
+fn run_to_end(command: &mut Command) -> io::Result<Result<(), Failure>> {
+    #[cfg(not(unix))]
+    let status = command.status()?;
+    #[cfg(unix)]
+    let status = match signals::run(command)? {
+        ended if ended.is_by_keyboard => return Ok(Err(Failure::Interrupted)),
+        signals::Ended { status, signal: Some(signal), .. } if status.success() => {
+            return Ok(Err(Failure::Status(128 + signal as u8)));
+        }
+        ended => ended.status,
+    };
+    Ok(if status.success() { Ok(()) } else { Err(Failure::Status(exit_code(status))) })
 }

@@ -1,8 +1,12 @@
 #![cfg(unix)]
 
-use std::{env, fs, os::unix::fs::PermissionsExt, process::Command};
+use std::{
+    env, fs,
+    os::unix::fs::PermissionsExt,
+    process::{Child, Command, Stdio},
+};
 
-use memo_tests::{Root, has_tools, noted};
+use memo_tests::{Root, has_tools, noted, until};
 
 use crate::binary::{Said, command, memo};
 
@@ -145,4 +149,75 @@ fn unusable_root_does_not_stop_the_build() {
     write(&root, "a/main.c", "");
     Said::by(&mut script(&root, "-C a", "echo made > app")).exits(0).complains("warning");
     assert_eq!(read(&root, "a/app"), "made\n");
+}
+
+/// Starts a build in the folder `a`, and returns once it has made `../ready`.
+fn started(root: &Root, mut command: Command) -> Child {
+    write(root, "a/main.c", "");
+    let child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    until(|| root.beside("ready").exists());
+    child
+}
+
+fn send(signal: &str, child: &Child) {
+    let line = format!("kill -{signal} {}", child.id());
+    assert!(Command::new("sh").args(["-c", &line]).status().unwrap().success());
+}
+
+/// Marks the build as started, and goes on for as long as the test's folder is there.
+const IDLE: &str = "echo > ../ready; while test -e ../ready; do sleep 0.05; done";
+
+#[test]
+fn signal_reaches_the_build_and_nothing_is_stored_even_if_it_exits_well() {
+    for (name, number) in [("TERM", 15), ("HUP", 1), ("INT", 2), ("QUIT", 3), ("ALRM", 14)] {
+        // A shell starts its background jobs with these two ignored, and memo keeps them so.
+        let probe =
+            Command::new("sh").args(["-c", &format!("ulimit -c 0; kill -{name} $$")]).status();
+        if probe.unwrap().success() && ["INT", "QUIT"].contains(&name) {
+            continue;
+        }
+        let root = Root::new();
+        let build = format!("ulimit -c 0; trap 'echo > ../got; exit 0' {name}; echo > app; {IDLE}");
+        let mut memo = started(&root, script(&root, "-C a", &build));
+        send(name, &memo);
+        assert_eq!(memo.wait().unwrap().code(), Some(128 + number), "{name}");
+        assert!(root.beside("got").exists() && root.entries().is_empty(), "{name}");
+    }
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn signal_reaches_what_the_build_started() {
+    let root = Root::new();
+    write(&root, "inner", &format!("trap 'echo > ../got; exit' TERM; {IDLE}"));
+    let mut memo = started(&root, script(&root, "-C a", "sh ../inner; echo > app"));
+    send("TERM", &memo);
+    assert_eq!(memo.wait().unwrap().code(), Some(128 + 15));
+    until(|| root.beside("got").exists());
+    assert!(!root.beside("a/app").exists());
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn build_is_told_to_end_when_memo_is_killed() {
+    let root = Root::new();
+    let build = format!("trap 'echo > ../got; exit' TERM; {IDLE}");
+    let mut memo = started(&root, script(&root, "-C a", &build));
+    memo.kill().unwrap();
+    memo.wait().unwrap();
+    until(|| root.beside("got").exists());
+}
+
+#[test]
+fn signal_that_is_ignored_as_under_nohup_stays_ignored() {
+    let root = Root::new();
+    let inner = script(&root, "-C a", &format!("{IDLE}; echo > app"));
+    let mut outer = Command::new("sh");
+    outer.args(["-c", "trap '' HUP; exec \"$@\"", "sh"]).arg(inner.get_program());
+    outer.args(inner.get_args()).current_dir(root.beside("")).env_clear();
+    outer.envs(inner.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let mut memo = started(&root, outer);
+    send("HUP", &memo);
+    fs::remove_file(root.beside("ready")).unwrap();
+    assert_eq!((memo.wait().unwrap().code(), root.entries().len()), (Some(0), 1));
 }

@@ -2,11 +2,15 @@
 
 #[cfg(not(unix))]
 mod portable;
+mod processor;
+#[cfg(unix)]
+pub(crate) mod signal;
 #[cfg(unix)]
 mod unix;
 
 #[cfg(not(unix))]
 pub(crate) use portable::*;
+pub(crate) use processor::processor_kind;
 #[cfg(unix)]
 pub(crate) use unix::*;
 

@@ -56,6 +56,18 @@ pub(crate) fn is_executable(_metadata: &Metadata) -> bool {
     true
 }
 
+pub(crate) fn mode(_metadata: &Metadata) -> u32 {
+    0o777
+}
+
+pub(crate) fn set_mode(_path: &Path, _permissions: u32) -> io::Result<()> {
+    Ok(())
+}
+
+pub(crate) fn umask() -> u32 {
+    0
+}
+
 pub(crate) fn create_new(path: &Path, _is_executable: bool) -> io::Result<File> {
     File::create_new(path)
 }

@@ -6,7 +6,7 @@ use std::{
     io,
     os::unix::{
         ffi::OsStrExt,
-        fs::{DirBuilderExt, MetadataExt, OpenOptionsExt},
+        fs::{DirBuilderExt, MetadataExt, OpenOptionsExt, PermissionsExt},
     },
     path::{Path, PathBuf},
     time::Duration,
@@ -91,6 +91,26 @@ pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
 
 pub(crate) fn is_executable(metadata: &Metadata) -> bool {
     metadata.mode() & 0o111 != 0
+}
+
+/// The permission bits, with the setuid, setgid and sticky bits.
+pub(crate) fn mode(metadata: &Metadata) -> u32 {
+    metadata.mode() & 0o7777
+}
+
+/// Sets the permission bits. A folder keeps the setgid bit that it inherited.
+pub(crate) fn set_mode(path: &Path, permissions: u32) -> io::Result<()> {
+    let inherited = path.metadata()?.mode() & 0o2000;
+    std::fs::set_permissions(path, PermissionsExt::from_mode(permissions | inherited))
+}
+
+/// The process's umask, or the common one where the system does not report it. The `umask` call
+/// is of no use, since it reads the mask only by changing it for all threads.
+pub(crate) fn umask() -> u32 {
+    let status = std::fs::read("/proc/self/status").unwrap_or_default();
+    let status = String::from_utf8_lossy(&status);
+    let digits = status.lines().find_map(|line| line.strip_prefix("Umask:"));
+    digits.and_then(|digits| u32::from_str_radix(digits.trim(), 8).ok()).unwrap_or(0o022)
 }
 
 /// Creates a file with the mode that a compiler would give it under the umask.

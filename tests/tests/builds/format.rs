@@ -23,7 +23,7 @@ fn key_and_entry_name_are_pinned() {
 }
 
 /// An entry's manifest, the rest of its payload, and its trailer.
-fn parts(root: &Root) -> (Value, Vec<u8>, Vec<u8>) {
+pub fn parts(root: &Root) -> (Value, Vec<u8>, Vec<u8>) {
     let bytes = fs::read(root.entry()).unwrap();
     let number = |at: usize| u64::from_le_bytes(bytes[at..at + 8].try_into().unwrap()) as usize;
     let (manifest_end, payload_end) = (8 + number(0), number(bytes.len() - 69));
@@ -32,7 +32,7 @@ fn parts(root: &Root) -> (Value, Vec<u8>, Vec<u8>) {
 }
 
 /// Gives the entry another manifest, with checksums to match.
-fn replace_manifest(root: &Root, manifest: &Value) {
+pub fn replace_manifest(root: &Root, manifest: &Value) {
     let ((_, content, mut trailer), text) = (parts(root), manifest.to_string());
     let payload = [&(text.len() as u64).to_le_bytes(), text.as_bytes(), &content].concat();
     let (fields, seal) = (trailer.len() - 69, trailer.len() - 16);

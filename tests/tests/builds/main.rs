@@ -3,7 +3,9 @@
 #![allow(clippy::redundant_closure, reason = "a `Program` takes its test's name from a closure")]
 
 mod artifacts;
+mod depfiles;
 mod format;
+mod host;
 mod keys;
 mod make;
 mod project;
@@ -11,3 +13,4 @@ mod reasons;
 mod restoring;
 mod sequence;
 mod symlinks;
+mod trees;

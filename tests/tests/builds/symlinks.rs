@@ -3,7 +3,7 @@
 use std::{fs, path::Path};
 
 use memo::Outcome::{Built, Restored};
-use memo_tests::Root;
+use memo_tests::{Root, Runs};
 
 use crate::project::{Project, cache};
 
@@ -99,4 +99,74 @@ fn link_that_an_earlier_build_left_is_required() {
     let clean = Project::new(&root, "b");
     assert_eq!(clean.run_with(&cache(&root), build), Built);
     assert_eq!(clean.read("latest/app"), "program");
+}
+
+/// Folders `d0`, `d1` and so on, each with a header and with symlinks to the next two.
+fn link_densely(project: &Project, count: usize, is_ring: bool) {
+    for index in 0..count {
+        project.write(format!("d{index}/x.h"), index.to_string());
+        for (name, next) in [("a", index + 1), ("b", index + 2)] {
+            if is_ring || next < count {
+                project.link(&format!("d{index}/{name}"), format!("../d{}", next % count));
+            }
+        }
+    }
+}
+
+#[test]
+fn densely_linked_folders_are_listed_once_and_still_count() {
+    for (is_ring, is_outside) in [(false, false), (true, false), (false, true)] {
+        let root = Root::new();
+        let project = |name: &str| {
+            let project = Project::new(&root, name);
+            let links =
+                Project(root.beside(&format!("{name}{}", if is_outside { "2" } else { "" })));
+            link_densely(&links, 40, is_ring);
+            project.link("inc", links.join("d0"));
+            (project, links)
+        };
+        assert_eq!(["a", "b"].map(|name| project(name).0.run(&cache(&root))), [Built, Restored]);
+
+        let (project, links) = project("c");
+        let by_link = cache(&root).sources(["inc/**/*.h"]).unwrap();
+        let hashes = || [&cache(&root), &by_link].map(|it| it.folder_hash(&project).unwrap());
+        let first = hashes();
+        links.write("d39/x.h", "edited");
+        let second = hashes();
+        fs::remove_file(links.join("d20/a")).unwrap();
+        links.link("d20/a", "../d22");
+        let third = hashes();
+        assert!((0..2).all(|index| first[index] != second[index] && second[index] != third[index]));
+    }
+}
+
+#[test]
+fn source_behind_a_few_symlinks_counts_under_each_of_its_names() {
+    let root = Root::new();
+    let (linked, copied) = (Project::new(&root, "a"), Project::new(&root, "b"));
+    linked.write("common/inner/x.h", "1");
+    linked.link("common/alias", "inner");
+    (0..300).for_each(|index| linked.link(&format!("m{index}"), "common"));
+    for folder in (0..300).map(|index| format!("m{index}")).chain(["common".into()]) {
+        ["inner", "alias"].iter().for_each(|it| copied.write(format!("{folder}/{it}/x.h"), "1"));
+    }
+    assert_eq!(cache(&root).folder_hash(&linked), cache(&root).folder_hash(&copied));
+}
+
+#[memo::memoize(disk, version = 1, files(folder), skip(runs))]
+fn last_header(folder: &Path, runs: &Runs) -> String {
+    runs.of(fs::read_to_string(folder.join("d99/x.h")).unwrap())
+}
+
+#[test]
+fn densely_linked_input_folder_has_a_digest() {
+    for is_ring in [false, true] {
+        let (root, runs) = (Root::new(), Runs::new());
+        let project = Project::new(&root, "a");
+        link_densely(&project, 100, is_ring);
+        let twice = || [(); 2].map(|()| root.scope(|| last_header(&project, &runs)));
+        assert_eq!((twice(), runs.count()), (["99", "99"].map(String::from), 1));
+        project.write("d99/x.h", "new");
+        assert_eq!((twice(), runs.count()), (["new", "new"].map(String::from), 2));
+    }
 }

@@ -6,17 +6,17 @@ use std::{
     collections::BTreeSet,
     fs::File,
     io::{self, BufReader, Read, Seek, SeekFrom, Write},
-    ops::Deref,
     path::{Path, PathBuf},
     sync::Arc,
 };
 
-use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::listing::{Stamp, portable};
+use super::{
+    listing::Stamp,
+    manifest::{Manifest, Member},
+};
 use crate::{
-    Error,
     call::tiers::OnDisk,
     platform,
     store::entry::{Codec, Encoded, Entry, Payload},
@@ -27,96 +27,8 @@ use crate::{
 const BLOCK: u64 = 4096;
 const ALIGNED_FROM: u64 = 64 << 10;
 
-/// A relative path. One that is not UTF-8 is stored as a list of bytes.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(into = "Spelled", try_from = "Spelled")]
-pub(super) struct Name(pub(super) PathBuf);
-
-#[derive(Serialize, Deserialize)]
-#[serde(untagged)]
-enum Spelled {
-    Text(String),
-    Bytes(Vec<u8>),
-}
-
-impl From<Name> for Spelled {
-    fn from(name: Name) -> Self {
-        String::from_utf8(portable(&name)).map_or_else(|e| Self::Bytes(e.into_bytes()), Self::Text)
-    }
-}
-
-impl TryFrom<Spelled> for Name {
-    type Error = &'static str;
-
-    fn try_from(spelled: Spelled) -> Result<Self, Self::Error> {
-        match spelled {
-            Spelled::Text(text) => Ok(Self(text.into())),
-            Spelled::Bytes(bytes) => platform::path_from_bytes(&bytes).map(Self).ok_or("no path"),
-        }
-    }
-}
-
-impl Deref for Name {
-    type Target = Path;
-
-    fn deref(&self) -> &Path {
-        &self.0
-    }
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub(super) struct Member {
-    pub(super) path: Name,
-    pub(super) size: u64,
-    pub(super) executable: bool,
-    pub(super) blake3: String,
-}
-
-impl Member {
-    /// The file at `path` in `folder`, as it is now.
-    pub(super) fn read(folder: &Path, path: &Path, stamp: Stamp) -> Result<Self, Error> {
-        let (absolute, mut hasher) = (folder.join(path), blake3::Hasher::new());
-        platform::open_input(&absolute)
-            .and_then(|file| hasher.update_reader(file.take(stamp.len)))
-            .map_err(|cause| Error::io("read", &absolute, &cause))?;
-        let blake3 = hasher.finalize().to_string();
-        Ok(Self {
-            path: Name(path.into()),
-            size: stamp.len,
-            executable: stamp.is_executable,
-            blake3,
-        })
-    }
-}
-
-#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(super) struct Link {
-    pub(super) path: Name,
-    pub(super) target: Name,
-}
-
-/// A field that this version does not know may be a condition, so it makes the entry a miss.
-#[derive(Debug, Default, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub(super) struct Manifest {
-    pub(super) files: Vec<Member>,
-    pub(super) links: Vec<Link>,
-    /// What the build found in place and may have used. A folder must have the same.
-    pub(super) requires: Vec<Member>,
-    /// Likewise, the symlinks to folders inside the build folder.
-    pub(super) requires_links: Vec<Link>,
-    /// What a predicate turned down. A predicate has no name, so these tell one from another.
-    pub(super) not_sources: Vec<Name>,
-    pub(super) not_artifacts: Vec<Name>,
-}
-
 impl Manifest {
-    /// The paths that a restore writes.
-    pub(super) fn written(&self) -> impl Iterator<Item = &Path> {
-        self.files.iter().map(|file| &*file.path).chain(self.links.iter().map(|link| &*link.path))
-    }
-
-    /// Where each file's content starts, if the first may start at `end`; and where the last ends.
+    /// The offset of each file's content when the manifest ends at `end`, and the payload's length.
     fn layout(&self, mut end: u64) -> Option<(Vec<u64>, u64)> {
         let mut starts = Vec::new();
         for file in &self.files {
@@ -173,7 +85,8 @@ impl Archive {
                 let file = platform::open_input(&folder.join(&**path))?;
                 let mut content = BufReader::with_capacity(128 << 10, (&file).take(*size));
                 io::copy(&mut content, out)? == *size
-                    && Stamp::of(&file.metadata()?).writing() == stamps[index].writing()
+                    && Stamp::of(&file.metadata()?).content_version()
+                        == stamps[index].content_version()
             }
         };
         let changed = || io::Error::other(format!("`{}` changed as it was copied", path.display()));

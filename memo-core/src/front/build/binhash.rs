@@ -7,11 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{
-    filter::has_extension,
-    key::hash_file,
-    listing::{Listing, portable},
-};
+use super::{filter::has_extension, key::hash_file, listing::portable, walk};
 use crate::{Error, platform, store::local::file::write_atomically};
 
 pub(super) const NAME: &str = "memo.binhash";
@@ -39,8 +35,8 @@ pub(super) fn read(folder: &Path) -> Result<BTreeMap<PathBuf, String>, Error> {
 /// Keeps the lines of files that are gone, so that a second call changes no key either.
 pub(super) fn write(folder: &Path) -> Result<PathBuf, Error> {
     let mut digests = read(folder)?;
-    for (path, found) in &Listing::of(folder, None)?.files {
-        if has_extension(path, "bin") && found.file().is_some() {
+    for (path, node) in &walk::list(folder, None)?.files {
+        if has_extension(path, "bin") && node.file().is_some() {
             if portable(path).contains(&b'\n') {
                 return Err(Error::new(format_args!(
                     "cannot record {path:?}: it has a line break"

@@ -1,15 +1,17 @@
-//! What each file of a build folder is to the cache. Paths are relative to that folder.
+//! Classifies the files of a build folder: sources, artifacts and the rest. Paths are relative to
+//! that folder.
 
 use std::{fmt, io::Read, path::Path, sync::Arc};
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde_json::{Value, json};
 
-use crate::{Error, platform};
+use crate::{Error, pattern::Patterns, platform};
 
 const SOURCES: &str = "c cc cpp cxx cu cuh h hpp hxx inl py version hash binhash bin";
 const BINARIES: &str = "so dll dylib a exe";
 const OBJECTS: &str = "o obj lo lib pch gch";
+/// No script or dependency file is longer.
+const MAX_TEXT_LEN: u64 = 16 << 20;
 /// Files that come with a project and, having no extension, look like its programs.
 const DOCUMENTS: &str = "authors changelog changes codeowners configure contributing contributors \
     copying copyright dockerfile history install licence license maintainers news note notes \
@@ -51,15 +53,31 @@ pub(super) fn is_compiled(path: &Path) -> bool {
     is_binary(path) || has_extension(path, OBJECTS)
 }
 
+/// Whether an old copy of the file can mislead no later build: nothing reads a log, and object
+/// files and Python's bytecode are judged by the times of their sources.
+pub(super) fn is_harmless_if_stale(path: &Path) -> bool {
+    is_compiled(path) || has_extension(path, "log pyc")
+}
+
+/// The content of a file, unless it is binary, very long or unreadable.
+pub(super) fn read_text(path: &Path) -> Option<Vec<u8>> {
+    let (file, mut text) = (platform::open_input(path).ok()?, Vec::new());
+    (&file).take(512).read_to_end(&mut text).ok()?;
+    if text.contains(&0) || file.metadata().ok()?.len() > MAX_TEXT_LEN {
+        return None;
+    }
+    file.take(MAX_TEXT_LEN).read_to_end(&mut text).ok().map(|_| text)
+}
+
 #[derive(Clone, Debug, Default)]
 pub(super) struct Globs {
     /// Sorted, since their order means nothing.
     written: Vec<String>,
     /// Those that spell out some part of a path.
-    specific: GlobSet,
+    specific: Patterns,
     /// `*`, `**/*` and the like.
-    general: GlobSet,
-    excluded: GlobSet,
+    general: Patterns,
+    excluded: Patterns,
 }
 
 impl Globs {
@@ -67,62 +85,44 @@ impl Globs {
         let mut written: Vec<String> = globs.into_iter().map(|glob| glob.as_ref().into()).collect();
         written.sort();
         written.dedup();
-        let [mut specific, mut general, mut excluded] = [(); 3].map(|()| GlobSetBuilder::new());
+        let mut globs = Self::default();
         for glob in &written {
-            let bad = |why: &dyn fmt::Display| Error::new(format_args!("bad glob {glob:?}: {why}"));
-            let (set, pattern) = match glob.strip_prefix('!') {
-                Some(pattern) => (&mut excluded, pattern),
-                None if glob.bytes().all(|b| b"*?./".contains(&b)) => (&mut general, &**glob),
-                None => (&mut specific, &**glob),
+            let added = match glob.strip_prefix('!') {
+                Some(excluded) => globs.excluded.add(excluded),
+                None if glob.bytes().all(|b| b"*?./".contains(&b)) => globs.general.add(glob),
+                None => globs.specific.add(glob),
             };
-            let parts: Vec<_> = pattern.trim_end_matches('/').split('/').collect();
-            let pattern = match parts[..] {
-                _ if parts[0].is_empty() || parts.contains(&"..") => {
-                    return Err(bad(&"write a path inside the build folder, relative to it"));
-                }
-                ["."] => "**".into(),
-                [name] => format!("**/{name}"),
-                _ => Vec::from_iter(parts.into_iter().filter(|p| !["", "."].contains(p))).join("/"),
-            };
-            let built = GlobBuilder::new(&pattern).literal_separator(true).build();
-            set.add(built.map_err(|error| bad(error.kind()))?);
+            added.map_err(|why| Error::new(format_args!("bad glob {glob:?}: {why}")))?;
         }
-        let build = |set: GlobSetBuilder| set.build().map_err(Error::new);
-        Ok(Self {
-            written,
-            specific: build(specific)?,
-            general: build(general)?,
-            excluded: build(excluded)?,
-        })
+        Ok(Self { written, ..globs })
     }
 
     fn keeps_defaults(&self) -> bool {
         self.specific.is_empty() && self.general.is_empty()
     }
 
-    fn claim(&self, path: &Path, default: fn(&Path) -> bool) -> Claim {
-        let covers = |set: &GlobSet| {
-            path.ancestors().any(|path| path != Path::new("") && set.is_match(path))
-        };
+    fn selection(&self, path: &Path, default: fn(&Path) -> bool) -> Selection {
         match () {
-            () if covers(&self.excluded) => Claim::None,
-            () if self.specific.is_match(path) => Claim::Named,
-            () if covers(&self.specific) || covers(&self.general) => Claim::Covered,
-            () if self.keeps_defaults() && default(path) => Claim::Covered,
-            () => Claim::None,
+            () if self.excluded.covers(path) => Selection::None,
+            () if self.specific.matches(path) => Selection::Named,
+            () if self.specific.covers(path) || self.general.covers(path) => Selection::Covered,
+            () if self.keeps_defaults() && default(path) => Selection::Covered,
+            () => Selection::None,
         }
     }
 
     pub(super) fn matches(&self, path: &Path) -> bool {
-        self.claim(path, |_| true) != Claim::None
+        self.selection(path, |_| true) != Selection::None
     }
 }
 
-/// How firmly a filter selects a file.
+/// How a filter selects a file. If both filters select one, the greater wins.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Claim {
+enum Selection {
     None,
+    /// By the defaults, by a glob like `**`, or by one that matches a folder above the file.
     Covered,
+    /// By a glob that spells out part of the file's own path.
     Named,
 }
 
@@ -147,6 +147,10 @@ impl Filter {
         matches!(self, Self::Globs(globs) if globs.keeps_defaults())
     }
 
+    pub(super) fn is_default(&self) -> bool {
+        matches!(self, Self::Globs(globs) if globs.written.is_empty())
+    }
+
     fn name(&self) -> Value {
         match self {
             Self::Globs(globs) if globs.written.is_empty() => json!("default"),
@@ -155,11 +159,16 @@ impl Filter {
         }
     }
 
-    fn claim(&self, path: &Path, default: fn(&Path) -> bool, of_predicate: Claim) -> Claim {
+    fn selection(
+        &self,
+        path: &Path,
+        default: fn(&Path) -> bool,
+        of_predicate: Selection,
+    ) -> Selection {
         match self {
-            Self::Globs(globs) => globs.claim(path, default),
+            Self::Globs(globs) => globs.selection(path, default),
             Self::Predicate(accepts) if accepts(path) => of_predicate,
-            Self::Predicate(_) => Claim::None,
+            Self::Predicate(_) => Selection::None,
         }
     }
 }
@@ -182,43 +191,32 @@ impl Filters {
         (self.sources.name(), self.artifacts.name())
     }
 
-    fn artifact_claim(&self, path: &Path) -> Claim {
-        self.artifacts.claim(path, is_default_artifact, Claim::Covered)
+    fn artifact_selection(&self, path: &Path) -> Selection {
+        self.artifacts.selection(path, is_default_artifact, Selection::Covered)
     }
 
-    fn source_claim(&self, path: &Path) -> Claim {
-        self.sources.claim(path, is_default_source, Claim::Named)
+    fn source_selection(&self, path: &Path) -> Selection {
+        self.sources.selection(path, is_default_source, Selection::Named)
     }
 
     /// Whether the file belongs in the key. In a tie it does, since that errs towards a miss.
     pub(super) fn is_source(&self, path: &Path) -> bool {
-        let claim = self.source_claim(path);
-        claim != Claim::None && claim >= self.artifact_claim(path)
-    }
-
-    /// Whether only an artifact glob keeps the file out of the key.
-    pub(super) fn is_outranked_source(&self, path: &Path) -> bool {
-        self.source_claim(path) != Claim::None && !self.is_source(path)
+        let selection = self.source_selection(path);
+        selection != Selection::None && selection >= self.artifact_selection(path)
     }
 
     /// Whether the file is to be stored, if the build writes it and it is not in the key.
     pub(super) fn is_artifact(&self, path: &Path) -> bool {
-        self.artifact_claim(path) != Claim::None
+        self.artifact_selection(path) != Selection::None
     }
 
     /// Whether the file is a `README` or the like, which nobody has named as an artifact. Its
     /// content tells it from a program called `notes`.
     pub(super) fn is_document(&self, folder: &Path, path: &Path) -> bool {
-        let is_text = || {
-            let mut start = Vec::new();
-            let file = platform::open_input(&folder.join(path));
-            file.and_then(|file| file.take(512).read_to_end(&mut start)).is_ok()
-                && !start.contains(&0)
-        };
         let name = name(path);
         self.artifacts.keeps_defaults()
             && name.split(['-', '_']).next().is_some_and(|word| is_among(word, DOCUMENTS))
             && !name.contains('.')
-            && is_text()
+            && read_text(&folder.join(path)).is_some()
     }
 }

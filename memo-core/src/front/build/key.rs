@@ -17,9 +17,11 @@ use super::{
     binhash,
     command::find_program,
     filter::{self, Filters, Globs},
+    flags::{self, Flags},
     listing::{Listing, Stamp, Target, portable},
     makefile,
     placeholder::{Placeholder, is_delimiter},
+    walk,
 };
 use crate::{Error, key::hex, platform, report::human::printable};
 
@@ -46,7 +48,7 @@ impl fmt::Debug for Normalizer {
     }
 }
 
-/// How a key is taken.
+/// The options that decide what goes into a key.
 #[derive(Clone, Debug, Default)]
 pub(super) struct Recipe {
     pub(super) filters: Filters,
@@ -58,7 +60,7 @@ pub(super) struct Recipe {
 
 /// One part of a key. `docs/builds.md` fixes the kinds and their order.
 #[derive(Clone)]
-struct Record {
+struct KeyPart {
     kind: &'static str,
     name: Vec<u8>,
     digest: String,
@@ -66,7 +68,7 @@ struct Record {
 
 /// A file as it was when it was hashed.
 #[derive(Clone)]
-struct Seen {
+struct HashedFile {
     stamp: Stamp,
     digest: String,
 }
@@ -92,9 +94,10 @@ struct Seen {
 pub struct BuildKey {
     pub(super) recipe: Recipe,
     pub(super) listing: Listing,
-    records: Vec<Record>,
+    pub(super) flags: Flags,
+    parts: Vec<KeyPart>,
     /// The sources, the tools and the files of hashed include folders, by absolute path.
-    seen: BTreeMap<PathBuf, Seen>,
+    hashed: BTreeMap<PathBuf, HashedFile>,
 }
 
 impl BuildKey {
@@ -104,61 +107,89 @@ impl BuildKey {
         let mut portable = |text: &OsStr| placeholder.apply(text.as_encoded_bytes());
         for command in commands {
             let name = portable(command);
-            key.records.push(Record { kind: "command", digest: hash(&name), name });
+            key.parts.push(KeyPart { kind: "command", digest: hash(&name), name });
         }
         for tool in &recipe.tools {
             let path = find_program(tool, key.folder()).ok_or_else(|| {
                 Error::new(format_args!("cannot find the tool `{}`", tool.display()))
             })?;
-            let digest = key.see(path)?;
-            key.records.push(Record { kind: "tool", name: portable(tool), digest });
+            key.flags.search_file(&path);
+            let digest = key.hash_and_watch(path)?;
+            key.parts.push(KeyPart { kind: "tool", name: portable(tool), digest });
         }
         for name in &recipe.variables {
             let digest =
                 env::var_os(name).map_or_else(|| "unset".into(), |it| hash(&portable(&it)));
-            key.records.push(Record { kind: "env", name: name.clone().into(), digest });
+            key.parts.push(KeyPart { kind: "env", name: name.clone().into(), digest });
+        }
+        key.search_for_flags(commands);
+        if key.flags.native {
+            let digest = hash(platform::processor_kind().as_bytes());
+            key.parts.push(KeyPart { kind: "cpu", name: "native CPU".into(), digest });
         }
         Ok(key)
     }
 
+    /// Searches the commands, the variables, the build scripts and the files that a command names.
+    fn search_for_flags(&mut self, commands: &[&OsStr]) {
+        // Joined, since `memo run` passes an option and its value as two commands.
+        self.flags.search(&commands.join(OsStr::new(" ")).to_string_lossy());
+        self.flags.search_variables(|name| self.recipe.variables.contains(name));
+        let named = self.named_paths();
+        for (path, node) in self.listing.distinct_files() {
+            if node.file().is_some() && (flags::is_script(path) || named.contains(path)) {
+                self.flags.search_file(&self.listing.folder.join(path));
+            }
+        }
+    }
+
     pub(super) fn of_sources(recipe: &Recipe, folder: &Path) -> Result<Self, Error> {
-        let listing = Listing::of(folder, recipe.log.as_deref())?;
+        let listing = walk::list(folder, recipe.log.as_deref())?;
         let mut placeholder = Placeholder::new(folder, &listing.folder);
         let recorded = binhash::read(&listing.folder)?;
-        let is_source = |path: &&PathBuf| recorded.contains_key(*path) || is_source(recipe, path);
-        let present = listing.files.iter().filter(|(path, found)| {
-            matches!(found.target, Target::File(_) | Target::Special) && is_source(path)
+        let unseen_names = may_have_unseen_names(recipe, &listing);
+        let is_source = |path: &&PathBuf| {
+            recorded.contains_key(*path) || is_source(recipe, path) || unseen_names(path)
+        };
+        let present = listing.files.iter().filter(|(path, node)| {
+            matches!(node.target, Target::File(_) | Target::Special) && is_source(path)
         });
         let present = Vec::from_iter(present.map(|(path, _)| path.clone()));
+        drop(unseen_names);
 
-        let (records, seen) = Default::default();
-        let mut key = Self { recipe: recipe.clone(), listing, records, seen };
+        let (flags, parts, hashed) = Default::default();
+        let mut key = Self { recipe: recipe.clone(), listing, flags, parts, hashed };
         let mut sources = BTreeMap::from_iter(
             recorded.into_iter().map(|(path, digest)| (portable(&path), ("source", digest))),
         );
         let mut includes = BTreeMap::new();
         for path in present {
-            let raw = key.see(key.folder().join(&path))?;
+            let raw = key.hash_and_watch(key.folder().join(&path))?;
             // The kind keeps one caller's normalized text from passing for another's real one.
-            let record = match key.normalized(&path, &mut placeholder, &mut includes)? {
+            let part = match key.normalized(&path, &mut placeholder, &mut includes)? {
                 Some(digest) => ("normalized", digest),
                 None => ("source", raw),
             };
-            sources.insert(portable(&path), record);
+            sources.insert(portable(&path), part);
         }
-        key.records.extend(sources.into_iter().map(|(name, (kind, digest))| Record {
+        key.parts.extend(sources.into_iter().map(|(name, (kind, digest))| KeyPart {
             kind,
             name,
             digest,
+        }));
+        key.parts.extend(key.listing.unfollowed.iter().map(|(path, name)| KeyPart {
+            kind: "link",
+            name: portable(path),
+            digest: hash(&portable(name)),
         }));
         Ok(key)
     }
 
     /// Hashes a file, and notes how to tell if it changes.
-    fn see(&mut self, path: PathBuf) -> Result<String, Error> {
+    fn hash_and_watch(&mut self, path: PathBuf) -> Result<String, Error> {
         let metadata = fs::metadata(&path).map_err(|cause| Error::io("read", &path, &cause))?;
-        let seen = Seen { stamp: Stamp::of(&metadata), digest: hash_file(&path)? };
-        Ok(self.seen.entry(path).or_insert(seen).digest.clone())
+        let hashed = HashedFile { stamp: Stamp::of(&metadata), digest: hash_file(&path)? };
+        Ok(self.hashed.entry(path).or_insert(hashed).digest.clone())
     }
 
     /// The digest of what the normalizers make of a source, if any is meant for it. `includes`
@@ -184,7 +215,7 @@ impl BuildKey {
             for filters in own.into_iter().chain([Filters::default()]) {
                 let included = Self::of_sources(&Recipe { filters, ..Recipe::default() }, folder)?;
                 hashes += &included.to_string();
-                self.seen.extend(included.seen);
+                self.hashed.extend(included.hashed);
             }
             Ok(includes.entry(folder.into()).or_insert(hashes).clone())
         };
@@ -209,16 +240,16 @@ impl BuildKey {
 
     /// Whether the content of this file of the folder is in the key.
     pub(super) fn counts(&self, path: &Path) -> bool {
-        self.seen.contains_key(&self.folder().join(path))
+        self.hashed.contains_key(&self.folder().join(path))
     }
 
     pub(super) fn lacks_sources(&self) -> bool {
-        !self.records.iter().any(|record| ["source", "normalized"].contains(&record.kind))
+        !self.parts.iter().any(|part| ["source", "normalized"].contains(&part.kind))
     }
 
     /// The words of the commands, as paths in the folder.
     pub(super) fn named_paths(&self) -> BTreeSet<PathBuf> {
-        let commands = self.records.iter().filter(|record| record.kind == "command");
+        let commands = self.parts.iter().filter(|part| part.kind == "command");
         let words = commands.flat_map(|it| it.name.split(|b| is_delimiter(*b)).chain([&*it.name]));
         let paths = words.filter_map(|word| {
             let path = platform::path_from_bytes(word.strip_prefix(b"@").unwrap_or(word))?;
@@ -231,11 +262,13 @@ impl BuildKey {
     /// Fails if a file that is in the key has been written since, even if that was undone.
     pub(super) fn check_unchanged(&self) -> Result<(), Error> {
         let recorded = binhash::read(self.folder())?;
-        for (path, Seen { stamp, digest }) in &self.seen {
+        for (path, HashedFile { stamp, digest }) in &self.hashed {
             let relative = path.strip_prefix(self.folder()).unwrap_or(path);
             let is_unchanged = match fs::metadata(path).map(|now| Stamp::of(&now)) {
                 Ok(now) if now == *stamp && !now.is_coarse() => true,
-                Ok(now) => now.writing() == stamp.writing() && hash_file(path)? == *digest,
+                Ok(now) => {
+                    now.content_version() == stamp.content_version() && hash_file(path)? == *digest
+                }
                 Err(_) => recorded.get(relative) == Some(digest),
             };
             if !is_unchanged {
@@ -252,7 +285,7 @@ impl BuildKey {
     pub(super) fn list_again(&self) -> Result<Listing, Error> {
         let listing = self.list()?;
         let is_added = |path: &Path| is_source(&self.recipe, path) && !self.counts(path);
-        match listing.files.iter().find(|(path, found)| found.file().is_some() && is_added(path)) {
+        match listing.files.iter().find(|(path, node)| node.file().is_some() && is_added(path)) {
             Some((path, _)) => {
                 Err(Error::new(format_args!("`{}` was added meanwhile", path.display())))
             }
@@ -261,21 +294,21 @@ impl BuildKey {
     }
 
     pub(super) fn list(&self) -> Result<Listing, Error> {
-        Listing::of(self.folder(), self.recipe.log.as_deref())
+        walk::list(self.folder(), self.recipe.log.as_deref())
     }
 
-    /// What the entry is filed under. `sha256` decides; the rest lets a miss name what differs.
+    /// The entry's key. `sha256` identifies the build; the rest lets a miss name what differs.
     pub(super) fn summary(&self) -> Value {
         let mut summary = json!({ "commands": [], "sha256": self.to_string() });
         let mut commands = Vec::new();
-        for Record { kind, name, digest } in &self.records {
+        for KeyPart { kind, name, digest } in &self.parts {
             let name = String::from_utf8_lossy(name);
             let field = match *kind {
                 "command" => {
                     commands.push(name);
                     continue;
                 }
-                "tool" => "tools",
+                "tool" | "cpu" => "tools",
                 "env" => "env",
                 _ => "sources",
             };
@@ -287,7 +320,7 @@ impl BuildKey {
 
     pub(super) fn write_log(&self) -> Result<(), Error> {
         let Some(path) = &self.recipe.log else { return Ok(()) };
-        let lines = self.records.iter().map(|Record { kind, name, digest }| {
+        let lines = self.parts.iter().map(|KeyPart { kind, name, digest }| {
             format!("{kind:<10} {digest} {}\n", printable(&String::from_utf8_lossy(name)))
         });
         let text = String::from_iter(lines) + &format!("{:<10} {self}\n", "key");
@@ -300,7 +333,7 @@ impl BuildKey {
 impl fmt::Display for BuildKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let mut hasher = Sha256::new();
-        for Record { kind, name, digest } in &self.records {
+        for KeyPart { kind, name, digest } in &self.parts {
             for field in [kind.as_bytes(), name, digest.as_bytes()] {
                 hasher.update((field.len() as u64).to_le_bytes());
                 hasher.update(field);
@@ -319,6 +352,21 @@ impl fmt::Debug for BuildKey {
 /// `memo.binhash` counts by the files that it lists, and not as itself.
 fn is_source(recipe: &Recipe, path: &Path) -> bool {
     path != Path::new(binhash::NAME) && recipe.filters.is_source(path)
+}
+
+/// In a densely linked tree a file is listed under one name, and a source glob may select it by
+/// another. So with such globs, all behind an unfollowed symlink counts, except what is built.
+fn may_have_unseen_names(recipe: &Recipe, listing: &Listing) -> impl Fn(&Path) -> bool {
+    let filters = &recipe.filters;
+    let mut linked = BTreeSet::from_iter(listing.unfollowed.values().map(PathBuf::as_path));
+    // A symlink to the build folder itself is a loop, and gives no names in any tree.
+    linked.remove(Path::new(""));
+    move |path| {
+        !filters.sources.is_default()
+            && path.ancestors().any(|folder| linked.contains(folder))
+            && !filters.is_artifact(path)
+            && !filter::is_compiled(path)
+    }
 }
 
 fn hash(bytes: &[u8]) -> String {

@@ -5,7 +5,7 @@ use std::{
     path::{Component, Path, PathBuf},
 };
 
-use super::archive::{Link, Name};
+use super::manifest::{Link, Name};
 
 /// Whether `target`, as that of a symlink at `path`, names a place in the build folder.
 pub(super) fn stays_inside(path: &Path, target: &Path) -> bool {

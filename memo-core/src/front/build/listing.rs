@@ -1,16 +1,14 @@
-//! The files of a folder tree at one moment, to tell later which of them were written.
+//! A snapshot of a folder tree. Comparing two snapshots tells what a build wrote.
 
 use std::{
     collections::BTreeMap,
     ffi::OsStr,
-    fs::{self, Metadata},
-    io::{self, ErrorKind},
+    fs::Metadata,
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use crate::{
-    Error,
     platform::{self, FileId},
     runtime::clock::Time,
     store::local::layout::{STATE, VERSION},
@@ -21,13 +19,15 @@ pub(super) const STAGED: &str = ".memo-restore-";
 /// More than the tick of a kernel's file times.
 const TICK: Duration = Duration::from_millis(20);
 
+/// The metadata that shows whether a file has changed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Stamp {
     id: FileId,
     pub(super) len: u64,
-    modified: Time,
+    pub(super) modified: Time,
     changed: Time,
     pub(super) is_executable: bool,
+    pub(super) mode: u32,
 }
 
 impl Stamp {
@@ -38,17 +38,37 @@ impl Stamp {
             modified: Time::modified(metadata),
             changed: platform::changed(metadata),
             is_executable: platform::is_executable(metadata),
+            mode: platform::mode(metadata),
         }
     }
 
-    /// What a write changes, and a `chmod` or a new hard link does not.
-    pub(super) fn writing(&self) -> (FileId, u64, Time) {
+    /// The fields that a write changes, and that a `chmod` or a new hard link does not.
+    pub(super) fn content_version(&self) -> (FileId, u64, Time) {
         (self.id, self.len, self.modified)
     }
 
-    /// A whole second suggests a file system on which a write may leave the stamp as it is.
+    /// Whether the file system seems to keep whole seconds, so that a write may not show.
     pub(super) fn is_coarse(&self) -> bool {
         self.changed.0.is_multiple_of(1_000_000_000)
+    }
+}
+
+/// The metadata that shows whether a folder was made anew or given another mode.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct FolderStamp {
+    id: FileId,
+    /// A new folder often gets the inode number of the one that was just removed.
+    created: Option<Time>,
+    pub(super) mode: u32,
+}
+
+impl FolderStamp {
+    pub(super) fn of(metadata: &Metadata) -> Self {
+        Self {
+            id: platform::file_id(metadata),
+            created: metadata.created().ok().map(Time::from),
+            mode: platform::mode(metadata),
+        }
     }
 }
 
@@ -68,114 +88,67 @@ pub(super) enum Route {
     Direct,
     /// By a symlink to a folder that is also listed under its own name.
     Alias,
+    /// By a symlink that leaves the listed folder.
     Outside,
 }
 
-/// Anything but a plain folder.
+/// A listed file or symlink.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Found {
+pub(super) struct Node {
     pub(super) target: Target,
     /// The symlink's own stamp, if it is one.
     pub(super) link: Option<Stamp>,
     pub(super) route: Route,
 }
 
-impl Found {
+impl Node {
     pub(super) fn file(&self) -> Option<Stamp> {
         if let Target::File(stamp) = self.target { Some(stamp) } else { None }
     }
 
     pub(super) fn is_written_since(&self, earlier: Option<&Self>) -> bool {
-        let writing = |of: &Self| [of.file(), of.link].map(|stamp| stamp.map(|s| s.writing()));
-        earlier.is_none_or(|earlier| writing(earlier) != writing(self))
+        let version = |of: &Self| [of.file(), of.link].map(|it| it.map(|it| it.content_version()));
+        earlier.is_none_or(|earlier| version(earlier) != version(self))
     }
 }
 
-#[derive(Clone, Debug)]
+/// The paths in its maps are relative to `folder`. `walk` makes one.
+#[derive(Clone, Debug, Default)]
 pub(super) struct Listing {
     /// Absolute, and without symlinks.
     pub(super) folder: PathBuf,
-    /// By relative path.
-    pub(super) files: BTreeMap<PathBuf, Found>,
+    pub(super) files: BTreeMap<PathBuf, Node>,
+    /// The folders that are reached without a symlink, and hold no repository or cache root.
+    pub(super) folders: BTreeMap<PathBuf, FolderStamp>,
+    /// In a densely linked tree: each path that leads to a folder which is listed under another
+    /// name, and that name.
+    pub(super) unfollowed: BTreeMap<PathBuf, PathBuf>,
 }
 
 impl Listing {
-    /// `left_out` is the key log, which must not count in the key that it describes.
-    pub(super) fn of(folder: &Path, left_out: Option<&Path>) -> Result<Self, Error> {
-        let real = fs::canonicalize(folder).map_err(|cause| unlistable(folder, &cause))?;
-        let mut listing = Self { folder: real.clone(), files: BTreeMap::new() };
-        listing.walk(Path::new(""), Route::Direct, &mut vec![real])?;
-        let left_out = left_out.and_then(|path| fs::canonicalize(path).ok());
-        if let Some(path) = left_out.as_ref().and_then(|p| p.strip_prefix(&listing.folder).ok()) {
-            listing.files.remove(path);
-        }
-        Ok(listing)
+    /// The files and symlinks, without the further names that symlinks to folders give them.
+    pub(super) fn distinct_files(&self) -> impl Iterator<Item = (&Path, &Node)> {
+        let distinct = self.files.iter().filter(|(_, node)| node.route != Route::Alias);
+        distinct.map(|(path, node)| (&**path, node))
     }
 
-    /// `above` has the real paths of the folders that are being walked; the last is this one.
-    fn walk(
-        &mut self,
-        relative: &Path,
-        route: Route,
-        above: &mut Vec<PathBuf>,
-    ) -> Result<(), Error> {
-        let here = above[above.len() - 1].clone();
-        let children = fs::read_dir(&here).and_then(Iterator::collect::<io::Result<Vec<_>>>);
-        for child in children.map_err(|cause| unlistable(&here, &cause))? {
-            let (path, relative) = (child.path(), relative.join(child.file_name()));
-            if is_off_limits(&path) {
-                continue;
-            }
-            let own = match child.metadata() {
-                Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                own => own.map_err(|cause| Error::io("read", &path, &cause))?,
-            };
-            let link = own.is_symlink().then(|| Stamp::of(&own));
-            let target = match if link.is_some() { fs::metadata(&path) } else { Ok(own) } {
-                Ok(metadata) if metadata.is_file() => Target::File(Stamp::of(&metadata)),
-                Ok(metadata) if metadata.is_dir() => Target::Folder,
-                Ok(_) => Target::Special,
-                Err(_) => Target::Nothing,
-            };
-            if matches!(target, Target::Folder) {
-                let real = match link {
-                    Some(_) => {
-                        fs::canonicalize(&path).map_err(|cause| unlistable(&path, &cause))?
-                    }
-                    None => path,
-                };
-                let route = match route {
-                    Route::Direct if link.is_none() => Route::Direct,
-                    _ if real.starts_with(&self.folder) => Route::Alias,
-                    _ => Route::Outside,
-                };
-                if !above.contains(&real) {
-                    above.push(real);
-                    self.walk(&relative, route, above)?;
-                    above.pop();
-                }
-            }
-            if link.is_some() || !matches!(target, Target::Folder) {
-                self.files.insert(relative, Found { target, link, route });
-            }
-        }
-        Ok(())
+    /// The files and symlinks at any depth below `folder`.
+    pub(super) fn files_below<'a>(&'a self, folder: &'a Path) -> impl Iterator<Item = &'a Path> {
+        let from_there = self.files.range(folder.to_owned()..).map(|(path, _)| &**path);
+        from_there.take_while(move |path| path.starts_with(folder))
     }
 
-    /// Returns once a write to any of the files is certain to change its stamp.
+    /// Waits until the file system's clock has ticked, so that any later write changes a stamp.
     pub(super) fn settle(&self) {
-        let stamps = self.files.values().flat_map(|found| [found.file(), found.link]).flatten();
-        if let Some(latest) = stamps.map(|stamp| stamp.changed).max() {
+        let stamps = self.files.values().flat_map(|node| [node.file(), node.link]).flatten();
+        let created = self.folders.values().filter_map(|stamp| stamp.created);
+        if let Some(latest) = stamps.map(|stamp| stamp.changed).chain(created).max() {
             std::thread::sleep(TICK.saturating_sub(Time::now().since(latest)));
         }
     }
 }
 
-fn unlistable(folder: &Path, cause: &io::Error) -> Error {
-    Error::io("list the folder", folder, cause)
-}
-
-/// What is never read or written: version control, cache roots, and a restore in progress.
+/// Whether the path is never read or written: version control, a cache root, or a staged file.
 pub(super) fn is_off_limits(path: &Path) -> bool {
     path.file_name().and_then(OsStr::to_str).is_some_and(|name| {
         [".git", ".hg", ".svn", ".jj"].iter().any(|known| name.eq_ignore_ascii_case(known))

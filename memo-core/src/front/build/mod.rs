@@ -1,20 +1,27 @@
 //! `BuildCache`: the artifacts of a whole build, as one entry.
 
-// Before the build, `listing` walks the folder, `filter` says what each file is, and `key` hashes
-// the sources (with `binhash`, `makefile`, `placeholder` and `command`). The call sequence does
-// the rest: on a hit `restore` checks and writes an `archive`; after a build `collect` makes one.
+// Before the build, `walk` makes a `listing` of the folder, `filter` says what each file is, and
+// `key` hashes the sources (with `binhash`, `command`, `flags`, `makefile` and `placeholder`). On a
+// hit, `check` compares the `manifest` with the folder, and `restore` writes the `archive`. After a
+// build, `collect` makes one. Both directions use `depfile`, `link` and `strays`.
 mod archive;
 mod binhash;
+mod check;
 mod collect;
 pub(crate) mod command;
+mod depfile;
 mod filter;
+mod flags;
 mod key;
 mod link;
 mod listing;
 mod makefile;
+mod manifest;
 mod options;
 mod placeholder;
 mod restore;
+mod strays;
+mod walk;
 
 use std::{
     cell::{Cell, OnceCell},
@@ -34,7 +41,7 @@ use crate::{
     store::local::namespace::Description,
 };
 use archive::{Archive, Archived};
-use collect::Refusal;
+use collect::NotStored;
 pub use key::BuildKey;
 use key::Recipe;
 use listing::Listing;
@@ -247,7 +254,7 @@ impl BuildCache {
         let commands: Vec<_> = commands.iter().map(AsRef::as_ref).collect();
         let key = BuildKey::new(&self.recipe, &commands, folder)?;
         if !self.recipe.filters.sources.keeps_defaults() {
-            self.warn_if_blind(&key);
+            self.warn_if_no_sources(&key);
         }
         if let Err(error) = key.write_log() {
             self.report().warn(Warning::KeyLog, format_args!("{error}; the build goes on"));
@@ -255,8 +262,9 @@ impl BuildCache {
         Ok(key)
     }
 
-    /// A glob has a typo, or the project is in a language that the defaults do not know.
-    fn warn_if_blind(&self, key: &BuildKey) {
+    /// Warns of a key without sources: a glob has a typo, or the project is in a language that
+    /// the defaults do not know.
+    fn warn_if_no_sources(&self, key: &BuildKey) {
         if key.lacks_sources() {
             let folder = key.folder().display();
             self.report().warn(
@@ -287,31 +295,33 @@ impl BuildCache {
 
     fn fits(&self, key: &BuildKey, archive: &OnceCell<Archive>) -> bool {
         let tell = |why: &Error| self.report().info(KIND, format_args!("not restored: {why}"));
-        archive.get().is_some_and(|it| restore::check(key, &it.manifest).inspect_err(tell).is_ok())
+        archive
+            .get()
+            .is_some_and(|it| check::restorable(key, &it.manifest).inspect_err(tell).is_ok())
     }
 
     fn unpack(&self, key: &BuildKey, archive: &OnceCell<Archive>) -> bool {
         let warn = |error: &Error| {
             self.report().warn(Warning::Restore, format_args!("{error}; the build runs instead"));
         };
-        archive.get().is_some_and(|it| restore::write(key.folder(), it).inspect_err(warn).is_ok())
+        archive.get().is_some_and(|it| restore::write(key, it).inspect_err(warn).is_ok())
     }
 
     fn pack(&self, key: &BuildKey, before: Result<&Listing, &Error>) -> Option<Archive> {
-        let before = before.map_err(|error| Refusal::Sources(error.clone()));
+        let before = before.map_err(|error| NotStored::Sources(error.clone()));
         let (kind, why) = match before.and_then(|before| collect::archive(key, before)) {
             Ok(archive) => {
                 if archive.manifest.requires.is_empty() {
-                    self.warn_if_blind(key);
+                    self.warn_if_no_sources(key);
                 }
                 return Some(archive);
             }
-            Err(Refusal::UpToDate) => {
+            Err(NotStored::UpToDate) => {
                 self.report().info(KIND, format_args!("not stored: the build wrote no artifact"));
                 return None;
             }
-            Err(Refusal::Sources(why)) => (Warning::InputChanged, why),
-            Err(Refusal::Artifacts(why)) => (Warning::Value, why),
+            Err(NotStored::Sources(why)) => (Warning::InputChanged, why),
+            Err(NotStored::Artifacts(why)) => (Warning::Value, why),
         };
         let folder = key.folder().display();
         self.report().warn(kind, format_args!("the build in {folder} is not stored: {why}"));

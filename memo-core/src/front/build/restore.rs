@@ -1,124 +1,82 @@
-//! Puts an archive into a build folder: first every check, then every copy, then the renames.
+//! Writes an archive into a build folder: first every copy, under a temporary name, then the
+//! renames. A rename leaves a running program its old file.
 
 use std::{
     collections::BTreeSet,
     fs::{self, File, TryLockError},
-    io::{self, ErrorKind},
-    path::{Component, Path, PathBuf},
-    time::{Duration, SystemTime},
+    io::{self, Write},
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use super::{
     BuildKey,
-    archive::{Archive, Manifest, Member},
-    link,
-    listing::{Route, STAGED, Stamp, is_off_limits},
+    archive::Archive,
+    listing::{Node, STAGED},
 };
-use crate::{Error, platform, store::local::file::process_token};
+use crate::{Error, platform, store::local::file::unique_name};
 
-fn is_inside(path: &Path) -> bool {
-    path.file_name().is_some() && path.components().all(|it| matches!(it, Component::Normal(_)))
-}
+/// Lets a folder's owner create files in it.
+const OWNER_ACCESS: u32 = 0o700;
 
-fn ensure(holds: bool, path: &Path, otherwise: &str) -> Result<(), Error> {
-    holds.then_some(()).ok_or_else(|| Error::new(format_args!("`{}` {otherwise}", path.display())))
-}
-
-/// Says why the archive is not what a build would leave in this folder. It writes nothing, and
-/// trusts nothing: anyone who shares the cache may have made the manifest.
-pub(super) fn check(key: &BuildKey, manifest: &Manifest) -> Result<(), Error> {
-    let (folder, filters) = (key.folder(), &key.recipe.filters);
-    // A fresh mtime would hide from `make` an edit that was made during a wait.
-    key.check_unchanged()?;
-    let is_in_place = |member: &Member| {
-        let is_alike = |metadata: fs::Metadata| {
-            let read = || Member::read(folder, &member.path, Stamp::of(&metadata));
-            metadata.is_file() && metadata.len() == member.size && read().as_ref() == Ok(member)
-        };
-        is_inside(&member.path) && folder.join(&*member.path).metadata().is_ok_and(is_alike)
+/// Restores an archive that has passed [`restorable`](super::check::restorable).
+pub(super) fn write(key: &BuildKey, archive: &Archive) -> Result<(), Error> {
+    let (folder, manifest) = (key.folder(), &*archive.manifest);
+    let (modes, written) = (manifest.modes(), BTreeSet::from_iter(manifest.written()));
+    let mut staging = Staging::default();
+    let mut mtime = None;
+    // All files get one mtime, so that to `make` none is older than another.
+    let mut set_mtime = |file: &File| {
+        let now = file.metadata()?.modified()?;
+        let _ = file.set_modified(*mtime.get_or_insert_with(|| restored_mtime(key, now)));
+        Ok(())
     };
 
-    let written = BTreeSet::from_iter(manifest.written());
-    ensure(!written.is_empty(), folder, "would get no artifact")?;
-    for path in &written {
-        let is_nested = path.ancestors().skip(1).any(|above| written.contains(above));
-        ensure(is_inside(path) && !is_nested, path, "is no place in the build folder")?;
-        ensure(filters.is_artifact(path) && !key.counts(path), path, "is no artifact here")?;
-        check_way(folder, path)?;
-        if filters.is_document(folder, path) {
-            let is_same = manifest.files.iter().any(|it| &*it.path == *path && is_in_place(it));
-            ensure(is_same, path, "would be overwritten")?;
-        }
+    for path in &manifest.folders {
+        staging.add_folder(folder.join(&**path), modes.get(&**path).copied())?;
     }
-    for link in &manifest.links {
-        ensure(
-            link::stays_inside(&link.path, &link.target),
-            &link.path,
-            "leaves the build folder",
-        )?;
+    // These go first, so that a restore that is cut short leaves no artifact without its own.
+    for depfile in manifest.depfiles.iter().flatten() {
+        let place = folder.join(&*depfile.path);
+        let failed = |why| Error::new(format_args!("{} {why}", place.display()));
+        let Some(text) = depfile.text_for(folder, &written).map_err(failed)? else { continue };
+        staging.add_file(place, |path| {
+            platform::check_file_size(text.len() as u64)?;
+            let mut file = platform::create_new(path, false)?;
+            file.write_all(text.as_bytes())?;
+            set_mtime(&file)
+        })?;
     }
-    for path in &manifest.not_sources {
-        ensure(!filters.is_source(path), path, "was no source for the stored build")?;
-    }
-    for path in &manifest.not_artifacts {
-        ensure(!filters.is_artifact(path), path, "was no artifact for the stored build")?;
-    }
-    let required = BTreeSet::from_iter(manifest.requires.iter().map(|member| &*member.path));
-    for (path, found) in &key.listing.files {
-        let may_be_input = found.route != Route::Alias && filters.is_outranked_source(path);
-        let is_known =
-            || written.contains(&**path) || required.contains(&**path) || key.counts(path);
-        let is_new = found.file().is_some() && may_be_input && !is_known();
-        ensure(!is_new, path, "may be a source, and the stored build had none")?;
-    }
-    let why = "is missing or differs, and the stored build found it in place";
-    for link in &manifest.requires_links {
-        ensure(link::read(folder, &link.path).as_ref() == Some(link), &link.path, why)?;
-    }
-    manifest.requires.iter().try_for_each(|member| ensure(is_in_place(member), &member.path, why))
-}
-
-/// A rename replaces a symlink at the end of a path, but would follow one on the way there.
-fn check_way(folder: &Path, path: &Path) -> Result<(), Error> {
-    let mut step = PathBuf::new();
-    for part in path {
-        step.push(part);
-        let absolute = folder.join(&step);
-        ensure(!is_off_limits(&absolute), &step, "is never written to")?;
-        match absolute.symlink_metadata() {
-            Ok(it) if step == path => ensure(it.is_file() || it.is_symlink(), &step, "is no file")?,
-            Ok(it) => ensure(it.is_dir(), &step, "is a symlink or a file, not a folder")?,
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            Err(error) => return Err(Error::io("read", &absolute, &error)),
-        }
-    }
-    Ok(())
-}
-
-/// Writes an archive that has passed [`check`]. A rename leaves a running program its old file.
-pub(super) fn write(folder: &Path, archive: &Archive) -> Result<(), Error> {
-    let mut staging = Staging::default();
-    let mut now = None;
-    for (index, member) in archive.manifest.files.iter().enumerate() {
-        staging.add(folder.join(&*member.path), |path| {
+    for (index, member) in manifest.files.iter().enumerate() {
+        staging.add_file(folder.join(&*member.path), |path| {
             platform::check_file_size(member.size)?;
             let mut file = platform::create_new(path, member.executable)?;
-            // One time for all, and the file system's own: to `make`, none is older than another.
-            let now: SystemTime = *now.get_or_insert(file.metadata()?.modified()?);
+            modes.get(&*member.path).map_or(Ok(()), |mode| platform::set_mode(path, *mode))?;
             archive.copy(index, &mut file)?;
-            let _ = file.set_modified(now);
+            set_mtime(&file)?;
             if member.executable {
                 close_everywhere(file, path);
             }
             Ok(())
         })?;
     }
-    for link in &archive.manifest.links {
-        staging.add(folder.join(&*link.path), |path| platform::symlink(&link.target, path))?;
+    for link in &manifest.links {
+        let create = |path: &Path| platform::symlink(&link.target, path);
+        staging.add_file(folder.join(&*link.path), create)?;
     }
     staging.commit()
 }
 
+/// Just before `now` on the file system's clock, so that `make` sees an edit made in the same
+/// tick; but not before any file that was there already.
+fn restored_mtime(key: &BuildKey, now: SystemTime) -> SystemTime {
+    let stamps = key.listing.files.values().filter_map(Node::file);
+    let mtimes = stamps.map(|stamp| UNIX_EPOCH + Duration::from_nanos(stamp.modified.0));
+    mtimes.filter(|mtime| *mtime <= now).fold(now - Duration::from_micros(1), SystemTime::max)
+}
+
+/// Closes `file`, and waits until no other process has it open for writing.
+///
 /// A child that another thread is spawning holds a copy of `file` until it has started, and a
 /// program that is open for writing cannot be run. The lock lasts as long as any such copy.
 fn close_everywhere(file: File, path: &Path) {
@@ -133,26 +91,41 @@ fn close_everywhere(file: File, path: &Path) {
     }
 }
 
-/// Files that wait beside their places. Dropping it removes them, and the folders made for them.
+/// What a restore has created so far. Dropping it before the commit removes all of that.
 #[derive(Default)]
 struct Staging {
-    /// Each one's temporary path and its place.
+    /// Each file's temporary path and its final one.
     files: Vec<(PathBuf, PathBuf)>,
+    /// Outermost first.
     folders: Vec<PathBuf>,
+    /// The modes to give folders once their files are in place.
+    folder_modes: Vec<(PathBuf, u32)>,
 }
 
 impl Staging {
-    fn add(
+    fn create_folders(&mut self, folder: &Path) -> io::Result<()> {
+        let missing = Vec::from_iter(folder.ancestors().take_while(|it| !it.exists()));
+        self.folders.extend(missing.iter().rev().map(PathBuf::from));
+        missing.first().map_or(Ok(()), fs::create_dir_all)
+    }
+
+    fn add_folder(&mut self, place: PathBuf, mode: Option<u32>) -> Result<(), Error> {
+        let mode = mode.filter(|_| !place.exists());
+        self.create_folders(&place)
+            .and_then(|()| mode.map_or(Ok(()), |it| platform::set_mode(&place, it | OWNER_ACCESS)))
+            .map_err(|cause| Error::io("restore", &place, &cause))?;
+        self.folder_modes.extend(mode.map(|mode| (place, mode)));
+        Ok(())
+    }
+
+    fn add_file(
         &mut self,
         place: PathBuf,
         create: impl FnOnce(&Path) -> io::Result<()>,
     ) -> Result<(), Error> {
-        let name = format!("{STAGED}{}-{:x}", process_token(), fastrand::u64(..));
-        let temporary = place.with_file_name(name);
-        let missing = Vec::from_iter(place.ancestors().skip(1).take_while(|it| !it.exists()));
-        self.folders.extend(missing.iter().rev().map(PathBuf::from));
+        let temporary = place.with_file_name(format!("{STAGED}{}", unique_name()));
         self.files.push((temporary.clone(), place.clone()));
-        (missing.first().map_or(Ok(()), fs::create_dir_all))
+        (place.parent().map_or(Ok(()), |parent| self.create_folders(parent)))
             .and_then(|()| create(&temporary))
             .map_err(|cause| Error::io("restore", &place, &cause))
     }
@@ -162,7 +135,9 @@ impl Staging {
             fs::rename(temporary, place).map_err(|cause| Error::io("restore", place, &cause))?;
         }
         (self.files, self.folders) = Default::default();
-        Ok(())
+        self.folder_modes.iter().rev().try_for_each(|(place, mode)| {
+            platform::set_mode(place, *mode).map_err(|cause| Error::io("restore", place, &cause))
+        })
     }
 }
 
