@@ -14,20 +14,14 @@
 //! [`memoize`] lists the options. [`MemoryCache`], [`DiskCache`] and [`ByteStore`] take keys that
 //! are chosen at run time. The manual is the `docs` folder of the repository.
 
-// The map. Each layer uses only those below it.
+// The layers, from the top. None imports from one above it. `docs/architecture.md` follows a call.
 //
-//   front    what the macros call, and the run-time caches
-//   inspect  what the `memo` command asks of a root
-//   call     the one sequence, and its drivers for threads, tasks and batches
-//   parts    key, inputs (file digests), value (codecs, Array), memory, flight (waits in a process)
-//   store    bytes only: the entry format, the disk with its claims and its cap, and the remote
-//   leaves   config, report, error, clock, lane, platform, rare
-//
-// One call: `front::function` finds the function's source, and `key` writes the arguments. A hit
-// in `memory` ends there. Otherwise `call::lookup` adds the digests of `inputs`, reads the entry
-// from `store::local` and has `value` decode it; failing that, it leads or waits in `flight`, then
-// claims the key across processes. With a remote, `call::share` follows each of those steps on the
-// disk with its like on the server. The body runs, and `call::finish` stores and releases.
+//   front, admin     what the macros call, and the run-time caches; what the command needs
+//   call, explain    the one sequence and its drivers; the words for what happened
+//   policy           the one rule that says whether a stored result will do
+//   parts            key, inputs, value, memory, flight
+//   store            entries as bytes, in tiers with locks: the local disk and the remote
+//   base             runtime (the process's state), config, report, error, platform, cold_box
 #[allow(missing_docs, reason = "what is `pub` here is for `__private`")]
 mod call;
 
@@ -35,6 +29,7 @@ mod call;
 mod admin;
 mod config;
 mod error;
+mod explain;
 mod flight;
 mod front;
 mod inputs;
@@ -44,12 +39,13 @@ mod cold_box;
 mod memory;
 mod pattern;
 mod platform;
+mod policy;
 mod report;
 mod runtime;
 mod store;
 mod value;
 
-pub use call::source::clear;
+pub use call::clear;
 pub use config::{
     Config,
     scope::{Mode, set_mode, with_dir, with_dir_async, with_mode, with_mode_async},
@@ -74,6 +70,11 @@ pub use value::array::{Array, Element};
 pub mod __private {
     pub use serde;
 
+    /// For memo's own tests.
+    pub mod testing {
+        pub use crate::runtime::clock::{advance_clock, shorten_periods};
+    }
+
     /// For `memo run`.
     pub mod run {
         pub use crate::front::build::command::{check_cache_name, exit_code, find_program};
@@ -87,14 +88,14 @@ pub mod __private {
     }
 
     pub use crate::{
-        call::{Request, batch::Batch, shape::fallible, tiers::No},
+        call::{Request, batch::Batch, shape::fallible, typed::No},
         front::{
             function::{Code, Function, Instances},
             lossy::{SeenHashes, hashable},
             paths::{One, Optional, Several},
             probe::{
                 Nothing, argument, copy, each, item, never, require_disk, require_memory, result,
-                tiers, value,
+                sendable, tiers, value,
             },
         },
         key::keyed::WithFiles,

@@ -23,6 +23,16 @@ pub(crate) fn mentions(node: &impl ToTokens, is_wanted: &impl Fn(&syn::Ident) ->
     })
 }
 
+/// The identifiers among the tokens, at any depth.
+pub(crate) fn words(tokens: &TokenStream) -> Vec<String> {
+    let words_of = |token| match token {
+        TokenTree::Ident(ident) => vec![ident.to_string()],
+        TokenTree::Group(group) => words(&group.stream()),
+        _ => Vec::new(),
+    };
+    tokens.clone().into_iter().flat_map(words_of).collect()
+}
+
 /// The error "unknown `what` `name`". It suggests the nearest of `known`, or else lists them all.
 pub(crate) fn unknown(what: &str, name: &syn::Ident, known: &[&str]) -> syn::Error {
     let given = name.to_string();

@@ -10,9 +10,9 @@ use serde::Serialize;
 
 use super::survey::Namespace;
 use crate::{
-    call::explain::difference,
+    explain::difference,
     runtime::clock::Time,
-    store::{entry::Opened, local::namespace::Description},
+    store::{Description, entry::Opened},
 };
 
 /// The namespaces that have not been used since other code for the very same function, types and

@@ -14,27 +14,28 @@ use super::{Amount, Cache, Progress, Store};
 use crate::{
     Error,
     config::remote::{Address, Server},
-    key::KeyText,
-    report::Report,
+    report::{Report, Unstored},
     runtime::clock::Time,
     store::{
+        Description, EntryId, Namespace, Tier,
         entry::Fault,
         local::{
-            Folder, Slot,
+            Folder,
             layout::{self, DESCRIPTION},
-            namespace::Description,
         },
         remote::{
             self,
-            backend::{Failure, GROUP, Outcome},
-            entries::{Offer, Sent, Setback},
-            names::{self, Listed},
+            backend::{Failure, Outcome},
+            entries::{DownloadError, Offer, Sent},
+            names::{self, ParsedName},
+            tier::RemoteEntry,
         },
+        tier::{AlwaysOpen, Content, GROUP, Put, PutError},
     },
 };
 
 /// The remote of `MEMO_REMOTE`.
-pub struct Remote(remote::Remote);
+pub struct Remote(&'static remote::Remote);
 
 /// A cache on the remote, as it was when it was listed.
 pub struct RemoteCache {
@@ -92,7 +93,7 @@ impl Remote {
                 "{address} needs the feature `{feature}`: install memo-cli again with `--features {feature}`"
             )));
         }
-        remote::Remote::open(&address).map(Self)
+        remote::Remote::open(&address).map(|remote| Self(Box::leak(Box::new(remote))))
     }
 
     /// Without the password.
@@ -121,7 +122,9 @@ impl Remote {
         let listed = self.0.backend.list(&name.map_or_else(names::all, names::cache));
         let mut caches = BTreeMap::<String, BTreeMap<_, BTreeSet<_>>>::new();
         for name in listed.map_err(|failure| self.failed(&failure))? {
-            let Some(Listed { cache, signature, entry }) = Listed::parse(&name) else { continue };
+            let Some(ParsedName { cache, signature, entry }) = ParsedName::of(&name) else {
+                continue;
+            };
             let entries = caches.entry(cache.into()).or_default().entry(signature).or_default();
             entries.extend(entry.map(|_| name.clone()));
         }
@@ -151,22 +154,17 @@ impl Remote {
             report.caches.entry(name.clone()).or_default();
             let listed = layout::check_listable(folder, "read");
             report.errors.extend(listed.err().map(|error| error.to_string()));
-            for path in layout::namespaces(folder) {
-                let signature = path.file_name().and_then(|name| name.to_str());
-                let Some(Ok(signature)) = signature.map(|hex| u64::from_str_radix(hex, 16)) else {
-                    continue;
-                };
-                let description = Description::read(&path).unwrap_or_default().0;
-                let entries: Vec<_> = layout::entries(&path).map(|found| found.path).collect();
-                namespaces.push((store.folder(name, signature, description), entries));
+            for (namespace, _) in store.0.namespaces(Report::of(name), usize::MAX) {
+                let mut entries = Vec::new();
+                store.0.scan(&namespace, usize::MAX, &mut |listed| entries.push(listed.id));
+                namespaces.push((name, entries));
             }
         }
         progress.expect(namespaces.iter().map(|(_, entries)| entries.len() as u64).sum());
-        let pushed = namespaces.iter().try_for_each(|(folder, entries)| {
-            let tally = report.caches.entry(folder.description.cache.clone()).or_default();
-            entries.chunks(GROUP).try_for_each(|paths| {
-                let group: Vec<_> = paths.iter().map(|path| (folder, path.as_path())).collect();
-                for (path, sent) in paths.iter().zip(self.0.send_newer(&group)?) {
+        let pushed = namespaces.iter().try_for_each(|(cache, entries)| {
+            let tally = report.caches.entry(cache.to_string()).or_default();
+            entries.chunks(GROUP).try_for_each(|ids| {
+                for (id, sent) in ids.iter().zip(self.0.send_newer(store.0, ids)?) {
                     match sent {
                         Sent::Bytes(len) => tally.add(len),
                         Sent::Needless => tally.skipped += 1,
@@ -174,11 +172,11 @@ impl Remote {
                             tally.damaged += 1;
                             report
                                 .warnings
-                                .push(format!("{} is damaged, and stays here", path.display()));
+                                .push(format!("{} is damaged, and stays here", store.0.locate(id)));
                         }
                     }
                 }
-                progress.advance(paths.len() as u64);
+                progress.advance(ids.len() as u64);
                 Ok(())
             })
         });
@@ -191,14 +189,14 @@ impl Remote {
         progress.expect(caches.iter().map(RemoteCache::entries).sum());
         let pulled = caches.iter().try_for_each(|cache| {
             cache.namespaces.iter().try_for_each(|(&signature, entries)| {
-                let (folder, used) = self.folder_for(store, &cache.name, signature)?;
+                let (namespace, used) = self.namespace_for(store, &cache.name, signature)?;
                 let mut newest = Time::default();
                 let entries: Vec<_> = entries.iter().cloned().collect();
                 let pulled = entries.chunks(GROUP).try_for_each(|names| {
                     progress.advance(names.len() as u64);
-                    self.pull_group(&folder, names, &mut newest, &mut report)
+                    self.pull_group(store, &namespace, names, &mut newest, &mut report)
                 });
-                date(&folder, used.unwrap_or(newest));
+                date(&Folder::new(store.0, &namespace), used.unwrap_or(newest));
                 pulled
             })
         });
@@ -206,51 +204,50 @@ impl Remote {
         report
     }
 
-    /// The namespace's folder, and when a program last began to use it here.
-    fn folder_for(
+    /// The namespace, and when a program last began to use it here.
+    fn namespace_for(
         &self,
         store: &Store,
         cache: &str,
         signature: u64,
-    ) -> Outcome<(Arc<Folder>, Option<Time>)> {
-        let path = store.folder(cache, signature, Description::default()).path;
-        let (description, used) = match Description::read(&path) {
-            Some((own, used)) if !own.function.is_empty() => (own, Some(used)),
-            _ => {
-                let text = self.0.text(&names::description(cache, signature))?.unwrap_or_default();
-                (serde_json::from_slice(&text).unwrap_or_default(), None)
-            }
-        };
-        Ok((Arc::new(store.folder(cache, signature, description)), used))
+    ) -> Outcome<(Arc<Namespace>, Option<Time>)> {
+        let described = |description| Namespace::new(Report::of(cache), signature, description);
+        let path = Folder::new(store.0, &described(Description::default())).path;
+        Ok(match Description::read(&path) {
+            Some((own, used)) if !own.function.is_empty() => (described(own), Some(used)),
+            _ => (described(self.0.description(cache, signature)?), None),
+        })
     }
 
     fn pull_group(
         &self,
-        folder: &Arc<Folder>,
+        store: &Store,
+        namespace: &Arc<Namespace>,
         names: &[String],
         newest: &mut Time,
         report: &mut Transfer,
     ) -> Outcome<()> {
-        let tally = report.caches.entry(folder.description.cache.clone()).or_default();
+        let tally = report.caches.entry(namespace.cache().into()).or_default();
         for (name, offer) in names.iter().zip(self.0.offers(names)?) {
             let pulled = offer.and_then(|offer| {
                 *newest = offer.trailer.label.created.max(*newest);
-                self.pull_entry(folder, name, &offer)
+                let id = ParsedName::of(name).and_then(|name| name.id(namespace));
+                id.map_or(Ok(None), |id| self.pull_entry(store.0, &id, offer))
             });
             match pulled {
                 Ok(Some(len)) => tally.add(len),
-                Ok(None) | Err(Setback::Entry(Fault::Absent)) => tally.skipped += 1,
-                Err(Setback::Entry(Fault::Damaged(how))) => {
+                Ok(None) | Err(DownloadError::Entry(Fault::Absent)) => tally.skipped += 1,
+                Err(DownloadError::Entry(Fault::Damaged(how))) => {
                     tally.damaged += 1;
                     report.warnings.push(format!("{name} is damaged ({how}), and is left out"));
                 }
-                Err(Setback::Entry(Fault::Newer)) => {
+                Err(DownloadError::Entry(Fault::Newer)) => {
                     report.warnings.push(format!("{name} is in a newer format, and is left out"));
                 }
-                Err(Setback::Entry(Fault::Io(cause))) => {
+                Err(DownloadError::Entry(Fault::Io(cause))) => {
                     report.errors.push(format!("{name}: {cause}"))
                 }
-                Err(Setback::Remote(failure)) => return Err(failure),
+                Err(DownloadError::Remote(failure)) => return Err(failure),
             }
         }
         Ok(())
@@ -259,40 +256,37 @@ impl Remote {
     /// The entry's length, unless the root has it already.
     fn pull_entry(
         &self,
-        folder: &Arc<Folder>,
-        name: &str,
-        offer: &Offer,
-    ) -> Result<Option<u64>, Setback> {
-        let Some((sha1, is_array)) = Listed::parse(name).and_then(|listed| listed.entry) else {
-            return Ok(None);
-        };
-        let key = KeyText { name: sha1.into(), text: offer.trailer.label.key.clone() };
-        let slot = Slot::new(folder.clone(), key, is_array);
-        slot.check(&offer.trailer).map_err(Setback::Entry)?;
-        let has_it = || {
-            let is_same =
-                slot.open().is_ok_and(|mut own| own.trailer == offer.trailer && own.load().is_ok());
-            is_same || slot.has_newer(offer.trailer.label.created)
-        };
-        if has_it() {
+        root: &'static dyn Tier,
+        id: &EntryId,
+        offer: Offer,
+    ) -> Result<Option<u64>, DownloadError> {
+        let (theirs, len) = (&offer.trailer, offer.trailer.entry_len());
+        if theirs.label.namespace != id.namespace.signature {
+            return Err(DownloadError::Entry(Fault::Damaged("it is another key's entry")));
+        }
+        let has_it = root.get(id).is_ok_and(|mut own| {
+            let created = own.trailer().label.created;
+            let is_newer = theirs.label.created < created && created <= Time::now();
+            is_newer || (own.trailer() == theirs && own.load(false).is_ok())
+        });
+        if has_it {
             return Ok(None);
         }
-        // The slot has said why, in a warning.
-        let unstored = || Setback::Entry(Fault::Io(std::io::Error::other("it is not stored")));
-        let staged = self.0.stage(offer, &slot)?.ok_or_else(unstored)?;
-        if has_it() {
-            return Ok(None);
+        let mut entry = RemoteEntry { remote: self.0, report: id.report(), offer, failure: None };
+        let put = root.put_one(Put { id, content: Content::Copy(&mut entry), gate: &AlwaysOpen });
+        entry.failure.take().map_or(Ok(()), Err)?;
+        match put {
+            Ok(written) => root.charge(id, &written),
+            Err(PutError::Unstored(Unstored::Forgotten)) => return Ok(None),
+            Err(PutError::Source(fault)) => return Err(DownloadError::Entry(fault)),
+            // The root has said why, in a warning.
+            Err(_) => {
+                return Err(DownloadError::Entry(Fault::Io(std::io::Error::other(
+                    "it is not stored",
+                ))));
+            }
         }
-        slot.charge(slot.publish(staged).map_err(|_| unstored())?);
-        Ok(Some(offer.len()))
-    }
-}
-
-impl Store {
-    /// The cache's name is the caller's: a description may say anything, and it names a folder.
-    fn folder(&self, cache: &str, signature: u64, description: Description) -> Folder {
-        let description = Description { cache: cache.into(), ..description };
-        Folder::new(self.0, Report::of(cache), signature, description)
+        Ok(Some(len))
     }
 }
 

@@ -12,12 +12,10 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::{Cache, Location, Moment, Progress, Seconds};
 use crate::{
-    call::explain::cost,
     runtime::clock::Time,
-    store::local::{
-        layout::{self, DESCRIPTION, FileKind, StoredFile},
-        namespace::Description,
-    },
+    store::Description,
+    store::entry::Opened,
+    store::local::layout::{self, DESCRIPTION, FileKind, StoredFile},
 };
 
 /// The most entries of one namespace that a sample has.
@@ -197,7 +195,9 @@ pub(super) fn holdings(
         drawn.truncate(most);
     }
     let sample = drawn.iter().inspect(|_| progress.advance(1)).map(|(_, path)| path);
-    held.compute_seconds = Seconds(cost::seconds(sample, held.entries as f64));
+    let took = |path: &PathBuf| Opened::open(path).map(|opened| opened.trailer.label.took);
+    let seconds: f64 = sample.map(|path| took(path).unwrap_or_default().as_secs_f64()).sum();
+    held.compute_seconds = Seconds(seconds * (held.entries as f64 / drawn.len().max(1) as f64));
     held.compute_is_estimate = (drawn.len() as u64) < held.entries;
     held
 }

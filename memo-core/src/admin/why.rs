@@ -6,7 +6,7 @@ use super::{
     Cache, Holdings, Identity, Moment, Progress, Relation, Store, lineage,
     survey::{self, LARGEST_SAMPLE, Namespace},
 };
-use crate::{call::explain::difference, store::local::namespace::Description};
+use crate::{explain::difference, store::Description};
 
 #[derive(Serialize)]
 pub struct Explanation {

@@ -10,18 +10,20 @@ use std::{
 };
 
 use super::{
+    commit::Commit,
     lookup::{Lookup, Step},
-    pause::{Chore, Pause, Paused, Pending, lookups},
-    request::{Place, Request},
+    pause::{self, Pause, Paused, Pending, Work},
+    place::Place,
+    request::Request,
     shape::{Shape, rejoin},
-    single::{Call, advance},
+    single::{self, Call, advance},
     source::PREFIX,
-    tiers::{self, OnDisk, Output, Rules, Value},
+    typed::{Output, ResultType, Value},
 };
 use crate::{
     flight::{Run, Watched, pool::Blocked},
     memory,
-    report::Unstored,
+    report::{Bypass, Unstored},
     value::Equality,
 };
 
@@ -33,7 +35,7 @@ const WINDOW: usize = 256;
 /// bounds, because a future holds it: see `pause`.
 pub struct Batch<R, I, O> {
     /// The key's common part.
-    request: Request,
+    request: Box<Request>,
     run: Option<Arc<Run>>,
     size: usize,
     /// The distinct items so far; each is taken when it goes to the body.
@@ -45,7 +47,9 @@ pub struct Batch<R, I, O> {
     unseen: std::vec::IntoIter<I>,
     queues: Queues,
     started: Instant,
-    rules: PhantomData<fn() -> R>,
+    /// The results of the last chunk, until they are stored.
+    commits: Vec<Commit>,
+    result: PhantomData<fn() -> R>,
 }
 
 /// An item moves from the top down, until it has a result.
@@ -70,7 +74,7 @@ enum Need {
     Nothing,
 }
 
-impl<R: Rules, I> Batch<R, I, Output<R>>
+impl<R: ResultType, I> Batch<R, I, Output<R>>
 where
     Output<R>: Clone,
 {
@@ -81,12 +85,12 @@ where
         assert!(
             size != Some(0),
             "the `batch_size` of `{}` is 0, but must be at least 1",
-            request.source.name
+            request.source.name()
         );
-        if !is_enabled {
-            request.place = Place::Bypass("`enabled` is false");
-        } else if <R::Disk as OnDisk<_>>::IS_USED {
-            request.locate();
+        if is_enabled {
+            request.locate::<R>();
+        } else {
+            request.place = Place::Nowhere(Bypass::Disabled);
         }
         Self {
             request,
@@ -99,7 +103,8 @@ where
             unseen: items.into_iter(),
             queues: Queues::default(),
             started: Instant::now(),
-            rules: PhantomData,
+            commits: Vec::new(),
+            result: PhantomData,
         }
     }
 
@@ -114,7 +119,7 @@ where
         let mut blocked = None;
         loop {
             match self.plan(&run, &key, &valid) {
-                Need::Fetch => Lookup::fetch(lookups(&mut self.queues.fetching)),
+                Need::Fetch => pause::fetch(&mut self.queues.fetching),
                 Need::Wait => {
                     self.queues.active[0].1.wait(blocked.get_or_insert_with(Blocked::new));
                 }
@@ -131,14 +136,13 @@ where
         valid: impl Fn(&Value<R>) -> bool,
     ) -> Paused<Option<Vec<I>>> {
         let run = self.run.get_or_insert_with(Run::in_this_task).clone();
-        self.queues.active.extend(done.into_iter().flat_map(|done| done.pending));
-        let (chore, queue) = match self.plan(&run, &key, &valid) {
-            Need::Fetch => (Chore::Fetch, &mut self.queues.fetching),
-            Need::Wait => (Chore::Wait, &mut self.queues.active),
-            Need::Chunk => return Break(Some(self.take_chunk())),
-            Need::Nothing => return Break(None),
-        };
-        Continue(Pause::new(chore, std::mem::take(queue)))
+        self.queues.active.extend(done.into_iter().flat_map(Pause::into_pending));
+        match self.plan(&run, &key, &valid) {
+            Need::Fetch => Continue(Pause(Work::Fetch(std::mem::take(&mut self.queues.fetching)))),
+            Need::Wait => Continue(Pause(Work::Wait(std::mem::take(&mut self.queues.active)))),
+            Need::Chunk => Break(Some(self.take_chunk())),
+            Need::Nothing => Break(None),
+        }
     }
 
     fn plan(
@@ -151,7 +155,7 @@ where
         loop {
             let mut waiter = None;
             for (index, mut lookup) in std::mem::take(&mut self.queues.active) {
-                match advance::<R>(&mut lookup, false, valid) {
+                match advance::<R>(&mut lookup, valid) {
                     Break(hit) => self.results[index] = Some(hit),
                     Continue(Step::Fetch) => self.queues.fetching.push((index, lookup)),
                     Continue(Step::Missed) => self.queues.missed.push_back((index, lookup)),
@@ -205,7 +209,7 @@ where
         valid: &impl Fn(&Value<R>) -> bool,
     ) {
         for item in self.unseen.by_ref().take(WINDOW.max(self.size)) {
-            let mut request = self.request.clone();
+            let mut request = Request::clone(&self.request);
             key(&mut request, &item);
             let index = self.items.len();
             let first = request.key.identity().map_or(index, |identity| {
@@ -215,13 +219,10 @@ where
             if first != index {
                 continue;
             }
-            request.place = request.place.sampled();
-            let is_bypassed = matches!(request.place, Place::Bypass(_));
-            let hit = if is_bypassed { None } else { request.recall::<R>(valid) };
+            request.choose_intent();
+            let hit = request.recall::<R>(valid);
             if hit.is_none() {
-                self.queues
-                    .active
-                    .push((index, Lookup::new(&mut request, run.clone(), R::Disk::is_array())));
+                self.queues.active.push((index, Lookup::new(&mut request, run.clone(), true)));
             }
             self.items.push(hit.is_none().then_some(item));
             self.results.push(hit);
@@ -236,10 +237,8 @@ where
     }
 
     pub fn run<T>(&self, body: impl FnOnce() -> T) -> T {
-        match &self.run {
-            Some(run) => run.enter(body),
-            None => body(),
-        }
+        let _entered = self.run.as_ref().map(Run::enter);
+        body()
     }
 
     pub fn run_async<F: Future>(&self, body: F) -> Watched<F> {
@@ -263,45 +262,40 @@ where
         let outputs = match W::split(output) {
             Ok(outputs) => outputs.unwrap_or_default(),
             Err(failure) => {
-                lookups(chunk).for_each(|lookup| lookup.produce(Err(Unstored::Failed), took));
-                Lookup::store(lookups(chunk));
-                for (index, lookup) in chunk.drain(..) {
-                    let Some(stale) = tiers::stale::<R>(&lookup) else { return Break(failure) };
-                    self.results[index] = Some(stale);
+                let mut is_covered = true;
+                for (index, mut lookup) in chunk.drain(..) {
+                    self.results[index] = single::fallback::<R>(&mut lookup);
+                    is_covered &= self.results[index].is_some();
+                    self.commits.push(lookup.into_commit(Err(Unstored::Failed), took));
                 }
-                return Continue(());
+                self.store();
+                return if is_covered { Continue(()) } else { Break(failure) };
             }
         };
-        let (name, returned, given) = (&self.request.source.name, outputs.len(), chunk.len());
+        let (name, returned, given) = (self.request.source.name(), outputs.len(), chunk.len());
         assert!(
             returned == given,
             "`{name}` returned {returned} results for {given} items; a batch function returns one for each item"
         );
-        for ((index, lookup), output) in chunk.iter_mut().zip(outputs) {
-            let (forms, output) = match R::Shape::split(output) {
-                Ok(value) => (
-                    tiers::forms::<R>(lookup, value.as_ref(), &worth_storing, equal),
-                    rejoin::<R::Shape>(value),
-                ),
-                Err(failure) => {
-                    (Err(Unstored::Failed), tiers::stale::<R>(lookup).unwrap_or(failure))
-                }
-            };
-            lookup.produce(forms, took);
-            self.results[*index] = Some(output);
+        for ((index, lookup), output) in chunk.drain(..).zip(outputs) {
+            let (commit, result) = single::settle::<R>(lookup, output, took, &worth_storing, equal);
+            self.commits.push(commit);
+            self.results[index] = Some(match result {
+                Break(output) => output,
+                Continue(value) => rejoin::<R::Shape>(value),
+            });
         }
         Continue(())
     }
 
     pub fn store(&mut self) {
-        Lookup::store(lookups(&mut self.queues.chunk));
-        self.queues.chunk.clear();
+        Commit::all(std::mem::take(&mut self.commits));
     }
 
     pub fn store_async(&mut self, done: Option<Pause>) -> Paused<()> {
         match done {
             Some(_) => Break(()),
-            None => Continue(Pause::new(Chore::Store, std::mem::take(&mut self.queues.chunk))),
+            None => Continue(Pause(Work::Commit(std::mem::take(&mut self.commits)))),
         }
     }
 
@@ -323,10 +317,9 @@ impl Queues {
     /// Leaves an item for last, without keeping a place in any queue for it.
     fn defer(&mut self, pending: Option<Pending>) {
         if let Some((index, mut lookup)) = pending {
-            lookup.step_back();
             // It stops again before it takes its key, so many can be looked for in one round trip
             // however little room the chunk has left.
-            lookup.has_missed = false;
+            lookup.step_back();
             self.deferred.push_back((index, lookup));
         }
     }

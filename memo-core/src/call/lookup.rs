@@ -1,30 +1,50 @@
-//! One key's way from a request to a hit or a computation, as steps that never block.
+//! One key's way from a request to a hit or a computation. [`Lookup::advance`] never blocks: it
+//! names the next step, and a driver takes it.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use super::{
-    fetch::Persistent,
-    finish::Product,
-    request::{Place, Policy, Request},
-    source::{PREFIX, Source},
-    wait::Waiting,
+    commit::Commit,
+    hit,
+    place::Place,
+    request::{Intent, Request},
+    search::{Accept, Search},
+    single_flight::{Role, SingleFlight},
+    target::Target,
+    typed::{Candidate, Form, Forms},
 };
 use crate::{
-    Error,
-    flight::{Flight, Joined, Lead, Run, Wait},
-    inputs::{self, Input},
-    key::KeyText,
-    memory::{self, Record, Shared},
-    report::{Level, Miss, MissLine, Report, Warning},
-    runtime::clock::Time,
-    store::{entry::Entry, local::Root, remote::Remote},
+    flight::{Run, pool::Blocked},
+    memory::{Cached, Shared},
+    policy::Policy,
+    report::{Miss, Unstored},
+    store::{
+        entry::Trailer,
+        locks::{Attempt, End},
+    },
 };
 
-/// Why a call bypasses the cache when a value fails to serialize.
-pub(super) const NO_KEY: &str = "an argument has no key";
+/// Where a lookup stands. It goes from the top down, and back up after a wait.
+#[derive(Clone, PartialEq, Eq)]
+enum Phase {
+    /// Complete the key, with the digests of its files.
+    Resolve,
+    /// Read the key's entry in the tier at this position.
+    Probe(usize),
+    /// Nothing usable is stored.
+    Missed,
+    /// Lead this process's callers of the key, or queue behind their leader.
+    Join,
+    /// Ask for the lock of the tier at this position, and read its entry again.
+    Acquire(usize),
+    /// Wait for the leader, or for the named holder of a tier's lock.
+    Wait(Option<(usize, String)>),
+    /// The holder of a lock has stored nothing, so those behind this call go ahead with it.
+    Dismissed,
+    /// Work out why the call missed.
+    Explain,
+    Compute,
+}
 
 /// What the driver must do next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,324 +57,280 @@ pub(super) enum Step {
     Missed,
     /// Someone else is computing: wait a while.
     Wait,
-    /// Run the body, then settle and store.
+    /// Run the body, and then commit. For a peek, return nothing.
     Compute,
 }
 
-/// A stored result that may answer the call.
-pub(super) enum Candidate {
-    Memory(Record),
-    Disk(Entry),
-}
-
-impl Candidate {
-    pub(super) fn created(&self) -> Time {
-        match self {
-            Self::Memory(record) => record.created,
-            Self::Disk(entry) => entry.trailer.label.created,
-        }
-    }
-}
-
-/// Turns a candidate into the caller's result, or says why not. For a value from disk, it also
-/// returns the copy that memory should keep.
-pub(super) type Accept<'a> = &'a mut dyn FnMut(&Candidate, &Policy) -> Result<Option<Shared>, Miss>;
-
-pub(super) enum Role {
-    Undecided,
-    Waiter(Wait),
-    Leader(Lead),
-    /// Computes whatever others do.
-    Alone,
-}
-
-/// Fields are dropped in order: a claim is released before the waiters in this process wake.
 pub(super) struct Lookup {
-    pub(super) source: &'static Source,
-    pub(super) policy: Policy,
-    pub(super) place: Place,
-    pub(super) is_array: bool,
-    /// The compact key and the length of its head, until the files' digests complete it.
-    pub(super) unresolved: Option<(Vec<u8>, usize)>,
-    pub(super) inputs: Vec<Arc<Input>>,
-    pub(super) context: inputs::Context,
-    /// The key in memory; empty while there is none.
-    pub(super) key: Arc<[u8]>,
-    /// The key's head and text, if misses are to be explained.
-    pub(super) text: Option<(Box<[u8]>, KeyText)>,
-    pub(super) persistent: Option<Persistent>,
-    pub(super) role: Role,
-    pub(super) flight: Option<Arc<Flight>>,
-    pub(super) run: Arc<Run>,
-    landings: Option<u64>,
-    pub(super) waiting: Option<Waiting>,
-
-    pub(super) began: Time,
-    pub(super) found: Option<Candidate>,
-    /// The creation times of the results that will not do. One result has one time in every tier.
-    pub(super) refused: Vec<Time>,
-    /// What `stale_if_error` falls back on.
-    pub(super) stale: Option<Candidate>,
-    pub(super) miss: Miss,
-    pub(super) has_missed: bool,
-    pub(super) detail: Option<String>,
-    pub(super) line: Option<MissLine>,
-    pub(super) started: Instant,
-    pub(super) product: Option<Product>,
+    phase: Phase,
+    flight: SingleFlight,
+    search: Search,
+    target: Target,
+    /// Whether to queue before reading any tier, so that the callers share one copy of the value.
+    joins_first: bool,
+    /// Under `Intent::Verify`, the entry that the result is to be compared with.
+    expected: Option<Trailer>,
 }
 
 impl Lookup {
-    /// Takes the key out of `request`.
-    pub(super) fn new(request: &mut Request, run: Arc<Run>, is_array: bool) -> Box<Self> {
-        let (refused, miss) = request.refused.take().unzip();
+    /// Takes the key out of `request`. A batch cannot queue for its keys one by one.
+    pub(super) fn new(request: &mut Request, run: Arc<Run>, is_batch: bool) -> Box<Self> {
+        let (search, target) = (Search::new(request.refused.take()), Target::new(request));
+        let joins_first =
+            !is_batch && target.intent != Intent::Peek && target.source.table.is_some();
+        let flight = SingleFlight::new(run);
         let mut lookup = Box::new(Self {
-            source: request.source,
-            policy: request.policy,
-            place: request.place,
-            is_array,
-            unresolved: None,
-            inputs: Vec::new(),
-            context: inputs::Context::default(),
-            key: Arc::default(),
-            text: None,
-            persistent: None,
-            role: Role::Undecided,
-            flight: None,
-            run,
-            landings: None,
-            waiting: None,
-            began: Time::now(),
-            found: None,
-            refused: refused.into_iter().collect(),
-            stale: None,
-            miss: miss.map_or(Miss::New, Miss::from),
-            has_missed: false,
-            detail: None,
-            line: None,
-            started: Instant::now(),
-            product: None,
+            phase: Phase::Resolve,
+            flight,
+            search,
+            target,
+            joins_first,
+            expected: None,
         });
-        match request.key.take() {
-            _ if matches!(lookup.place, Place::Bypass(_)) => {}
-            Ok((key, inputs)) => lookup.set_key(key, request.head, inputs),
-            Err(error) => lookup.bypass(Warning::Key, NO_KEY, &error),
+        if lookup.target.is_resolved() {
+            lookup.phase = lookup.first_phase();
         }
         lookup
     }
 
-    fn set_key(&mut self, key: Vec<u8>, head: usize, inputs: Vec<Arc<Input>>) {
-        self.unresolved = Some((key, head));
-        if !inputs.is_empty() {
-            let disk = if let Place::Disk(disk) = self.place { Some(disk) } else { None };
-            let roots = disk.map(|disk| disk.root).into_iter().chain(Root::current());
-            self.inputs = inputs;
-            self.context = inputs::Context {
-                left_out: roots.map(|root| root.path.clone()).collect(),
-                root: disk.map(|disk| disk.root),
-                writer: disk.filter(|disk| disk.access.writes()).map(|_| self.report()),
-            };
-        } else if matches!(self.place, Place::Memory) {
-            self.resolve();
-        }
+    pub(super) fn run(&self) -> &Arc<Run> {
+        self.flight.run()
     }
 
-    pub(super) fn report(&self) -> &'static Report {
-        self.source.cache.report
+    pub(super) fn policy(&self) -> &Policy {
+        &self.target.policy
     }
 
-    fn bypass(&mut self, kind: Warning, why: &'static str, error: &Error) {
-        let name = &self.source.name;
-        self.report().warn(kind, format_args!("`{name}` runs uncached, because {why}: {error}"));
-        self.place = Place::Bypass(why);
-    }
-
-    /// Completes the key. This reads the input files.
-    pub(super) fn resolve(&mut self) {
-        let Some((mut key, head)) = self.unresolved.take() else { return };
-        if !self.inputs.is_empty() {
-            match inputs::digests(&self.inputs, &self.context) {
-                Ok(digests) => key.extend(digests),
-                Err(error) => return self.bypass(Warning::Input, "an input has no digest", &error),
-            }
-        }
-        self.key = memory::short_key(&key, PREFIX).into();
-        let (head, arguments) = key.split_at(head);
-        let text = || KeyText::of_call(self.source.arguments, arguments);
-        if let Place::Disk(disk) = self.place {
-            self.persistent = Some(Persistent::new(
-                self.source.namespace(disk.root, head),
-                text(),
-                self.is_array,
-                disk.is_shared.then(|| Remote::configured(self.report())).flatten(),
-            ));
-        }
-        if Level::Info.is_on() {
-            let known = self.persistent.as_ref().map(|persistent| persistent.slot.key.clone());
-            self.text = Some((head.into(), known.unwrap_or_else(text)));
-        }
-    }
-
-    /// `loads_once` is for a memory front: its callers queue before they read the disk, so that
-    /// they share one copy of the value.
-    pub(super) fn advance(&mut self, loads_once: bool, accept: Accept<'_>) -> Step {
+    pub(super) fn advance(&mut self, accept: Accept<'_>) -> Step {
         loop {
-            if let Place::Bypass(why) = self.place {
-                self.miss = Miss::Bypassed(why);
-                return if std::mem::replace(&mut self.has_missed, true) {
-                    self.compute()
-                } else {
-                    Step::Missed
-                };
-            }
-            if self.unresolved.is_some() {
-                return Step::Fetch;
-            }
-            if self.flight.as_ref().is_some_and(|flight| flight.is_void()) {
+            let is_replaced =
+                matches!(self.flight.role(), Role::Leader(lead) if !lead.is_current());
+            if is_replaced || self.flight.is_invalidated() {
                 self.step_back();
-                (self.flight, self.found, self.stale, self.landings) = (None, None, None, None);
             }
-            while let Some(candidate) = self.found.take().or_else(|| self.in_memory()) {
-                if self.consider(candidate, accept) {
-                    return Step::Hit;
-                }
-            }
-            let queues_first = loads_once
-                && self.source.table.is_some()
-                && matches!(self.role, Role::Undecided | Role::Waiter(_));
-            if self.persistent.as_ref().is_some_and(Persistent::is_unread) && !queues_first {
-                if self.source.table.is_some() {
-                    self.board();
-                }
-                return Step::Fetch;
-            }
-            if !std::mem::replace(&mut self.has_missed, true) {
-                return Step::Missed;
-            }
-            match &self.role {
-                Role::Undecided | Role::Waiter(_) => {
-                    if self.join() {
-                        return self.wait_step();
+            let is_searching =
+                self.phase != Phase::Resolve && !matches!(self.target.place, Place::Nowhere(_));
+            if is_searching
+                && let Some((candidate, shared)) = self.search.offer(&self.target, accept)
+            {
+                match candidate.form {
+                    Form::Entry(entry, _) if self.target.intent == Intent::Verify => {
+                        (self.expected, self.phase) = (Some(entry.trailer), Phase::Compute);
+                        self.flight.go_alone(&self.target);
                     }
-                }
-                Role::Leader(lead) if !lead.is_current() => self.step_back(),
-                Role::Leader(_) | Role::Alone => {
-                    return self.persistent_step().unwrap_or_else(|| self.compute());
+                    _ => return self.hit(candidate, shared),
                 }
             }
-        }
-    }
-
-    fn in_memory(&self) -> Option<Candidate> {
-        if self.place.verifies() {
-            return None;
-        }
-        self.source.table?.read(memory::OwnedWords::new(&self.key).words(), |kept| {
-            let created = kept.record.created;
-            (!self.refused.contains(&created)).then(|| {
-                kept.mark_used(self.policy.lifetime());
-                Candidate::Memory(kept.record.clone())
-            })
-        })
-    }
-
-    /// Whether the candidate answers the call.
-    fn consider(&mut self, candidate: Candidate, accept: Accept<'_>) -> bool {
-        let created = candidate.created();
-        if self.refused.contains(&created) {
-            return false;
-        }
-        self.refused.push(created);
-        if let Some(miss) = self.policy.staleness(created, self.began, self.place.access()) {
-            let is_newer = self.stale.as_ref().is_none_or(|stale| stale.created() < created);
-            if self.policy.stale_if_error && is_newer && accept(&candidate, &self.policy).is_ok() {
-                self.stale = Some(candidate);
-            }
-            self.miss = miss;
-            return false;
-        }
-        match (accept(&candidate, &self.policy), candidate, &mut self.persistent) {
-            (Err(miss), ..) => self.miss = miss,
-            (Ok(_), Candidate::Disk(entry), Some(persistent)) if self.place.verifies() => {
-                persistent.expected = Some(entry.trailer);
-                (self.miss, self.role) = (Miss::Verified, Role::Alone);
-                self.board();
-            }
-            (Ok(shared), candidate, _) => {
-                self.hit(candidate, shared);
-                return true;
-            }
-        }
-        false
-    }
-
-    /// From here on, `forget` and `clear` reach this call.
-    pub(super) fn board(&mut self) -> &Arc<Flight> {
-        self.flight.get_or_insert_with(|| self.source.cache.flights.board(&self.key))
-    }
-
-    /// Takes a part in this process's work on the key, and says whether that is to wait.
-    fn join(&mut self) -> bool {
-        let flight = self.board().clone();
-        // A read-only call leaves nothing to wait for.
-        let is_pointless = !self.place.access().writes() && self.source.table.is_none();
-        let had_waited = self.landings.is_some();
-        self.role = Role::Alone;
-        if !is_pointless && self.patience() != Some(Duration::ZERO) {
-            match flight.join(&self.run, &mut self.landings) {
-                Joined::Waiting(wait) => {
-                    self.role = Role::Waiter(wait);
-                    return true;
+            self.phase = match self.phase {
+                Phase::Resolve | Phase::Probe(_) => return Step::Fetch,
+                Phase::Missed if self.target.intent == Intent::Peek => Phase::Explain,
+                Phase::Missed => {
+                    self.phase = Phase::Join;
+                    return Step::Missed;
                 }
-                Joined::Leading { lead, after_stall } => {
-                    if after_stall {
-                        let name = &self.source.name;
-                        self.report().warn(
-                            Warning::Stall,
-                            format_args!(
-                                "a call of `{name}` has stalled, as a future that is not polled or a `par_iter` with no worker left; a waiting caller takes over"
-                            ),
-                        );
-                    }
-                    self.role = Role::Leader(lead);
+                Phase::Join => self.join(),
+                Phase::Acquire(tier)
+                    if self.target.place.tier(tier).is_some()
+                        && self.flight.takes_locks(&self.target) =>
+                {
+                    return Step::Fetch;
                 }
-                Joined::Landed(record) => self.found = record.map(Candidate::Memory),
-                Joined::Cycle => {}
-            }
+                Phase::Acquire(_) => Phase::Explain,
+                Phase::Wait(_) => {
+                    self.flight.begin_waiting(&self.target);
+                    return Step::Wait;
+                }
+                Phase::Dismissed => {
+                    self.flight.release_locks(|_| End::Unstored);
+                    Phase::Explain
+                }
+                Phase::Explain if self.target.explaining_blocks() => return Step::Fetch,
+                Phase::Explain | Phase::Compute => {
+                    self.flight.stop_waiting(false);
+                    self.target.note_miss(&self.miss());
+                    return Step::Compute;
+                }
+            };
         }
-        if let (true, Some(persistent)) = (had_waited, &mut self.persistent) {
-            persistent.read_again();
-        }
-        false
     }
 
-    /// Gives up the lead or the place in the queue, to ask again later.
+    fn first_phase(&self) -> Phase {
+        if self.joins_first { Phase::Join } else { self.probe_from(0) }
+    }
+
+    /// The probe of this tier or, after the last, what follows the probes.
+    fn probe_from(&self, tier: usize) -> Phase {
+        match self.flight.role() {
+            _ if self.target.place.tier(tier).is_some() => Phase::Probe(tier),
+            Role::Undecided => Phase::Missed,
+            _ => Phase::Acquire(0),
+        }
+    }
+
+    fn join(&mut self) -> Phase {
+        if let Place::Nowhere(_) = self.target.place {
+            return Phase::Compute;
+        }
+        let must_probe = self.joins_first || self.flight.has_joined();
+        if let Some(result) = self.flight.join(&self.target) {
+            self.search.receive(&self.target, result);
+        }
+        match self.flight.role() {
+            Role::Waiter(_) => Phase::Wait(None),
+            _ if must_probe => self.probe_from(0),
+            _ => Phase::Acquire(0),
+        }
+    }
+
+    /// Gives up the lead or the place in the queue, and starts again from the top.
     pub(super) fn step_back(&mut self) {
-        if let Some(persistent) = &mut self.persistent {
-            persistent.step_back(&self.run);
+        if self.flight.is_invalidated() {
+            self.search.discard();
         }
-        self.role = Role::Undecided;
+        self.flight.step_back();
+        self.phase = self.first_phase();
     }
 
-    fn compute(&mut self) -> Step {
-        self.note_miss();
-        if let (Some(table), Some(_)) = (self.source.table, self.policy.ttl) {
-            table.sweep(self.began);
+    fn miss(&self) -> Miss {
+        match self.target.place {
+            Place::Nowhere(why) => Miss::Bypassed(why),
+            _ if self.expected.is_some() => Miss::Verified,
+            _ => self.search.miss().clone(),
         }
-        self.started = Instant::now();
-        Step::Compute
     }
 
-    /// Counts the miss and, at `MEMO_LOG=info`, prepares its line.
-    pub(super) fn note_miss(&mut self) {
-        self.report().counters.miss(&self.miss);
-        if Level::Info.is_on() {
-            let detail = self.detail.take().unwrap_or_else(|| self.explain());
-            self.line = Some(MissLine::new(
-                &self.report().name,
-                &self.source.name,
-                self.miss.reason(),
-                detail,
-            ));
+    /// `shared` is the copy that memory should keep of a value from a tier.
+    fn hit(&mut self, Candidate { meta, form }: Candidate, shared: Option<Shared>) -> Step {
+        let cached = |value| Cached { value, created: meta.created, took_micros: meta.took_micros };
+        let (cached, entry) = match form {
+            Form::Memory(value) => (cached(value), None),
+            Form::Entry(entry, _) => (cached(shared), Some(entry.trailer)),
+        };
+        if let Some(gate) = self.flight.gate().filter(|_| entry.is_some()) {
+            gate.pass(&mut || self.target.keep_in_memory(&cached));
         }
+        hit::exit(self.target.source, &meta, entry.as_ref());
+        self.target.narration.take().into_iter().for_each(|narration| narration.end(None));
+        // Nobody has a reason to queue for a key that is stored.
+        self.flight.stop_waiting(true);
+        self.flight.release_locks(|_| End::Stored);
+        self.flight.complete(self.target.source.table.map(|_| cached), false);
+        Step::Hit
+    }
+
+    /// Takes the blocking step that each of `lookups` has asked for. They are those of one call,
+    /// so they have the same tiers, and share their round trips.
+    pub(super) fn fetch(lookups: &mut [&mut Self]) {
+        let mut tiers = BTreeSet::new();
+        for lookup in lookups.iter_mut() {
+            match lookup.phase {
+                Phase::Resolve => {
+                    lookup.target.resolve();
+                    lookup.phase = lookup.first_phase();
+                }
+                Phase::Explain => {
+                    lookup.target.explain(&lookup.miss());
+                    lookup.phase = Phase::Compute;
+                }
+                _ => {}
+            }
+            tiers.extend(lookup.tier_to_read());
+        }
+        // From the farthest, so that no lookup reads on before the caller has seen what it found.
+        for index in tiers.into_iter().rev() {
+            let mut due: Vec<_> = lookups
+                .iter_mut()
+                .filter(|lookup| lookup.tier_to_read() == Some(index))
+                .map(|lookup| &mut **lookup)
+                .collect();
+            Self::read_tier(&mut due, index);
+        }
+    }
+
+    fn tier_to_read(&self) -> Option<usize> {
+        let (Phase::Probe(tier) | Phase::Acquire(tier)) = self.phase else { return None };
+        self.target.place.tier(tier).map(|_| tier)
+    }
+
+    /// Asks for the locks that are due, and then reads the entries: a lock's last holder may have
+    /// stored one since the last look.
+    fn read_tier(lookups: &mut [&mut Self], index: usize) {
+        let Some(tier) = lookups.first().and_then(|lookup| lookup.target.place.tier(index)) else {
+            return;
+        };
+        let (positions, mut tickets): (Vec<_>, Vec<_>) = (lookups.iter_mut().enumerate())
+            .filter(|(_, lookup)| lookup.phase == Phase::Acquire(index))
+            .filter_map(|(at, lookup)| Some((at, lookup.flight.ticket(&lookup.target, index)?)))
+            .unzip();
+        let attempts = tier.locks().map(|locks| locks.acquire(&mut tickets)).unwrap_or_default();
+        let mut attempts = positions.into_iter().zip(attempts).peekable();
+        for (at, lookup) in lookups.iter_mut().enumerate() {
+            lookup.phase = match lookup.phase {
+                Phase::Probe(_) => lookup.probe_from(index + 1),
+                _ => lookup.after_attempt(
+                    index,
+                    attempts.next_if(|(own, _)| *own == at).map(|(_, it)| it),
+                ),
+            };
+            // A removal must be able to stop a copy into memory or into a nearer tier.
+            if index > 0 || lookup.target.source.table.is_some() {
+                lookup.flight.register(&lookup.target);
+            }
+        }
+        let ids: Vec<_> = lookups.iter().filter_map(|lookup| lookup.target.id().cloned()).collect();
+        tier.probe(&ids, &mut |at, probed| {
+            let Self { search, target, flight, .. } = &mut *lookups[at];
+            search.examine(target, index, probed, flight.gate());
+        });
+    }
+
+    fn after_attempt(&mut self, tier: usize, attempt: Option<Attempt>) -> Phase {
+        match attempt {
+            Some(Attempt::Held(guard)) => self.flight.hold(tier, guard),
+            Some(Attempt::Busy(_)) if self.flight.closes_cycle(&self.target, tier) => {
+                return Phase::Explain;
+            }
+            Some(Attempt::Busy(holder)) => return Phase::Wait(Some((tier, holder))),
+            Some(Attempt::Changed) => return Phase::Acquire(tier),
+            Some(Attempt::Dismissed) => return Phase::Dismissed,
+            Some(Attempt::Unavailable) | None => {}
+        }
+        Phase::Acquire(tier + 1)
+    }
+
+    /// How long to wait now. Afterwards, the call asks again. It keeps the locks that it has, so
+    /// that only one process of a root polls the remote.
+    fn begin_pause(&mut self) -> Duration {
+        let holder = if let Phase::Wait(holder) = &self.phase { holder.as_ref() } else { None };
+        let pause = self.flight.pause(&self.target, holder);
+        self.phase = if holder.is_some() { Phase::Acquire(0) } else { Phase::Join };
+        pause
+    }
+
+    pub(super) fn wait(&mut self, thread: &Blocked) {
+        let pause = self.begin_pause();
+        self.flight.wait(pause, thread);
+    }
+
+    pub(super) async fn wait_async(&mut self) {
+        let pause = self.begin_pause();
+        self.flight.wait_async(pause).await;
+    }
+
+    /// Whether a result would be stored or compared. If not, it need not be cloned or encoded.
+    pub(super) fn wants_result(&self) -> bool {
+        self.target.place.writes() || self.expected.is_some()
+    }
+
+    /// What `stale_if_error` returns in place of a failure.
+    pub(super) fn take_fallback(&mut self) -> Option<Candidate> {
+        self.search.take_fallback().filter(|_| !self.flight.is_invalidated())
+    }
+
+    /// Takes the body's result, or an inserted one.
+    pub(super) fn into_commit(mut self, forms: Result<Forms, Unstored>, took: Duration) -> Commit {
+        self.target.resolve();
+        let forms = if self.wants_result() { forms } else { forms.and(Err(Unstored::ReadOnly)) };
+        Commit::new(self.flight, self.target, self.expected, forms, took)
     }
 }

@@ -1,25 +1,38 @@
-//! The one sequence that every front end follows.
+//! The one sequence that every front end follows. Each file uses only those listed before it.
 //!
-//! A [`Request`] collects the key and the options, and tries memory at once. If that misses, it
-//! becomes a [`Lookup`], whose `advance` never blocks: it names the next [`Step`], and a driver
-//! takes it. [`Call`] drives one key, on a thread or in a task; [`batch::Batch`] drives many.
-//! Only the drivers know the result's type. Ahead of all this, [`Callee`] answers the plainest hits.
+//! | file | job |
+//! |---|---|
+//! | `shape`, `typed` | the result's Rust type: where its value is, and how it is copied and encoded |
+//! | `source` | a function, as the runtime knows it |
+//! | `place` | where a call's result lives: the mode, the root and the remote |
+//! | `hit` | the one probe of memory, and the one exit for hits |
+//! | `request`, `target` | a key while it is written, and once it is whole |
+//! | `search` | looks in memory and in the tiers for a result that will do |
+//! | `single_flight` | joins the other callers of the key, here and in other processes |
+//! | `commit`, `remove` | stores what a body gave; forgets and clears |
+//! | `lookup` | the order of all that, as steps that never block |
+//! | `pause`, `single`, `batch` | the drivers, which take those steps on a thread or in a task |
+//! | `fast_path` | answers the plainest hits ahead of all this |
 
 pub(crate) mod batch;
-mod callee;
-pub(crate) mod explain;
-mod fetch;
-mod finish;
+mod commit;
+mod fast_path;
+mod hit;
 mod lookup;
 mod pause;
+mod place;
+mod remove;
 mod request;
+mod search;
 pub(crate) mod shape;
-mod share;
 mod single;
-pub(crate) mod source;
-pub(crate) mod tiers;
-mod wait;
+mod single_flight;
+mod source;
+mod target;
+pub(crate) mod typed;
 
-pub(crate) use callee::Callee;
+pub(crate) use fast_path::Callee;
+pub use remove::clear;
 pub use request::Request;
 pub use single::Call;
+pub(crate) use source::Source;

@@ -7,63 +7,67 @@
 
 use std::ops::ControlFlow;
 
-use super::lookup::Lookup;
-use crate::flight::Watched;
+use super::{commit::Commit, lookup::Lookup, remove, target::Target};
+use crate::{flight::Watched, runtime::pool::unblock};
 
 /// A lookup, and the index of its item if it is one of a batch.
 pub(super) type Pending = (usize, Box<Lookup>);
 
-pub(super) fn lookups(pending: &mut [Pending]) -> impl Iterator<Item = &mut Lookup> {
-    pending.iter_mut().map(|(_, lookup)| &mut **lookup)
+pub(super) fn fetch(pending: &mut [Pending]) {
+    Lookup::fetch(&mut Vec::from_iter(pending.iter_mut().map(|(_, lookup)| &mut **lookup)));
 }
 
 /// What a step of an `async` function returns.
 pub type Paused<T> = ControlFlow<T, Pause>;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Chore {
-    Fetch,
-    Wait,
-    Store,
-    Forget,
-}
+pub struct Pause(pub(super) Work);
 
-/// A chore, and the lookups that it is for.
-pub struct Pause {
-    chore: Chore,
-    pub(super) pending: Vec<Pending>,
-    /// What `Forget` found.
-    pub(super) was_there: bool,
+pub(super) enum Work {
+    Fetch(Vec<Pending>),
+    /// For the first of them.
+    Wait(Vec<Pending>),
+    Commit(Vec<Commit>),
+    Forget(Box<Target>),
+    /// The lookups that can advance again, and whether a `Forget` found anything.
+    Done(Vec<Pending>, bool),
 }
 
 impl Pause {
-    pub(super) fn new(chore: Chore, pending: Vec<Pending>) -> Self {
-        Self { chore, pending, was_there: false }
-    }
-
-    /// Does the chore: what blocks, off the executor's threads.
+    /// Does the work: what blocks, off the executor's threads.
     pub async fn take(mut self) -> Self {
-        let Some((_, first)) = self.pending.first_mut() else { return self };
-        let run = Some(first.run.clone());
-        if self.chore == Chore::Wait {
-            Watched::new(run, first.wait_async()).await;
-            return self;
-        }
-        let blocks = lookups(&mut self.pending).any(|lookup| lookup.store_blocks());
-        if self.chore == Chore::Fetch || blocks {
-            Watched::new(run, blocking::unblock(move || self.work())).await
-        } else {
-            self.work()
-        }
+        let (run, blocks) = match &mut self.0 {
+            Work::Wait(pending) => {
+                let run = pending[0].1.run().clone();
+                Watched::new(Some(run), pending[0].1.wait_async()).await;
+                (None, false)
+            }
+            Work::Fetch(pending) => (pending.first().map(|(_, first)| first.run().clone()), true),
+            Work::Commit(commits) => (
+                commits.first().map(|first| first.flight().run().clone()),
+                commits.iter().any(Commit::blocks),
+            ),
+            Work::Forget(target) => (None, !target.is_resolved()),
+            Work::Done(..) => (None, false),
+        };
+        if blocks { Watched::new(run, unblock(move || self.work())).await } else { self.work() }
     }
 
-    fn work(mut self) -> Self {
-        match self.chore {
-            Chore::Fetch => Lookup::fetch(lookups(&mut self.pending)),
-            Chore::Store => Lookup::store(lookups(&mut self.pending)),
-            Chore::Forget => self.was_there = lookups(&mut self.pending).any(Lookup::forget),
-            Chore::Wait => {}
-        }
-        self
+    fn work(self) -> Self {
+        Self(match self.0 {
+            Work::Fetch(mut pending) => {
+                fetch(&mut pending);
+                Work::Done(pending, false)
+            }
+            Work::Commit(commits) => {
+                Commit::all(commits);
+                Work::Done(Vec::new(), false)
+            }
+            Work::Forget(target) => Work::Done(Vec::new(), remove::forget(*target)),
+            Work::Wait(pending) | Work::Done(pending, _) => Work::Done(pending, false),
+        })
+    }
+
+    pub(super) fn into_pending(self) -> Vec<Pending> {
+        if let Work::Done(pending, _) = self.0 { pending } else { Vec::new() }
     }
 }

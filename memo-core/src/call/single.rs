@@ -1,22 +1,28 @@
 //! The drivers for one key: one blocks its thread, the other yields its task.
+//!
+//! A recursive function has its `Call` on the stack at every level. So that is two pointers, and
+//! no step is inlined into the function.
 
 use std::{
     marker::PhantomData,
     ops::ControlFlow::{self, Break, Continue},
     path::PathBuf,
     sync::Arc,
+    time::{Duration, Instant},
 };
 
 use super::{
+    commit::Commit,
     lookup::{Lookup, Step},
-    pause::{Chore, Pause, Paused},
-    request::Request,
+    pause::{Pause, Paused, Work},
+    remove,
+    request::{Intent, Request},
     shape::{Shape, rejoin},
     source::Source,
-    tiers::{self, OnDisk, Output, Rules, Value},
+    target::Target,
+    typed::{self, Output, ResultType, Value},
 };
 use crate::{
-    cold_box::ColdBox,
     flight::{Run, Watched, pool::Blocked},
     report::Unstored,
     value::Equality,
@@ -26,70 +32,74 @@ use crate::{
 /// Without `begin` nothing is stored. Dropping it, as a panic or a cancellation does, hands the
 /// key to a waiter.
 pub struct Call<R> {
-    pub request: Request,
-    lookup: ColdBox<Lookup>,
-    rules: PhantomData<fn() -> R>,
+    pub request: Box<Request>,
+    progress: Option<Box<Progress>>,
+    result: PhantomData<fn() -> R>,
 }
 
-/// How far a driver goes.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Goal {
-    Compute,
-    Look,
+enum Progress {
+    Computing(Box<Lookup>, Instant),
+    Computed(Box<Commit>),
 }
 
 /// Advances `lookup`, and turns a hit into the caller's result.
-pub(super) fn advance<R: Rules>(
+pub(super) fn advance<R: ResultType>(
     lookup: &mut Lookup,
-    loads_once: bool,
     valid: &impl Fn(&Value<R>) -> bool,
 ) -> ControlFlow<Output<R>, Step> {
-    let mut accepted = None;
-    let step = lookup.advance(loads_once, &mut |candidate, policy| {
-        let (output, shared) = tiers::accept::<R>(candidate, policy, valid)?;
+    let (mut accepted, salt) = (None, lookup.policy().salt);
+    let step = lookup.advance(&mut |candidate| {
+        let (output, shared) = typed::accept::<R>(candidate, salt, valid)?;
         accepted = Some(output);
         Ok(shared)
     });
     accepted.filter(|_| step == Step::Hit).map_or(Continue(step), Break)
 }
 
-impl<R: Rules> Call<R> {
-    #[inline(always)]
+/// Takes the body's result: as a commit, and as what the caller gets. `Break` is a failure, or what
+/// `stale_if_error` has in its place.
+pub(super) fn settle<R: ResultType>(
+    mut lookup: Box<Lookup>,
+    output: Output<R>,
+    took: Duration,
+    worth_storing: impl Fn(&Value<R>) -> bool,
+    equal: Equality<Value<R>>,
+) -> (Commit, ControlFlow<Output<R>, Option<Value<R>>>) {
+    let (forms, result) = match R::Shape::split(output) {
+        Ok(value) if !lookup.wants_result() => (Err(Unstored::ReadOnly), Continue(value)),
+        Ok(value) => (
+            typed::forms::<R>(lookup.policy(), value.as_ref(), worth_storing, equal),
+            Continue(value),
+        ),
+        Err(failure) => {
+            (Err(Unstored::Failed), Break(fallback::<R>(&mut lookup).unwrap_or(failure)))
+        }
+    };
+    (lookup.into_commit(forms, took), result)
+}
+
+pub(super) fn fallback<R: ResultType>(lookup: &mut Lookup) -> Option<Output<R>> {
+    Some(typed::accept::<R>(&mut lookup.take_fallback()?, lookup.policy().salt, |_| true).ok()?.0)
+}
+
+impl<R: ResultType> Call<R> {
     pub(crate) fn new(source: &'static Source) -> Self {
-        Self { request: Request::new(source), lookup: ColdBox::default(), rules: PhantomData }
+        Self { request: Request::new(source), progress: None, result: PhantomData }
     }
 
-    #[inline(always)]
-    fn place(&mut self, goal: Goal) {
-        if <R::Disk as OnDisk<_>>::IS_USED {
-            self.request.locate();
-            if goal == Goal::Compute {
-                self.request.place = self.request.place.sampled();
-            }
+    fn prepare(&mut self, intent: Intent) {
+        self.request.locate::<R>();
+        self.request.intent = intent;
+        if intent == Intent::Get {
+            self.request.choose_intent();
         }
     }
 
-    #[inline(always)]
-    fn recall(&mut self, goal: Goal, valid: &impl Fn(&Value<R>) -> bool) -> Option<Output<R>> {
-        self.place(goal);
-        self.request.recall::<R>(valid)
-    }
-
-    fn lookup(&mut self, run: Arc<Run>) -> Box<Lookup> {
-        Lookup::new(&mut self.request, run, R::Disk::is_array())
-    }
-
-    /// The lookup for a call that does not go through `recall`.
-    fn located(&mut self, run: Arc<Run>) -> Box<Lookup> {
-        self.place(Goal::Look);
-        self.lookup(run)
-    }
-
     /// The stored result, after a wait if need be. If there is none, the caller must compute.
-    // Unoptimized, what is inlined stays in the frame, and a recursive function runs out of stack.
-    #[cfg_attr(not(debug_assertions), inline(always))]
+    #[inline(never)]
     pub fn begin(&mut self, valid: impl Fn(&Value<R>) -> bool) -> Option<Output<R>> {
-        self.recall(Goal::Compute, &valid).or_else(|| self.drive(Goal::Compute, &valid))
+        self.prepare(Intent::Get);
+        self.drive(&valid)
     }
 
     /// As `begin`, where `valid` puts the value to use. So it is also told whether the value is only
@@ -98,28 +108,30 @@ impl<R: Rules> Call<R> {
         &mut self,
         valid: impl Fn(&Value<R>, bool) -> bool,
     ) -> Option<Output<R>> {
-        self.place(Goal::Compute);
-        let verifies = self.request.place.verifies();
-        self.drive(Goal::Compute, &|value| valid(value, verifies))
+        self.prepare(Intent::Get);
+        let verifies = self.request.intent == Intent::Verify;
+        self.drive(&|value| valid(value, verifies))
     }
 
     /// The stored result, without waiting or computing.
-    #[inline]
     pub fn peek(&mut self, valid: impl Fn(&Value<R>) -> bool) -> Option<Output<R>> {
-        self.recall(Goal::Look, &valid).or_else(|| self.drive(Goal::Look, &valid))
+        self.prepare(Intent::Peek);
+        self.drive(&valid)
     }
 
-    #[inline(never)]
-    fn drive(&mut self, goal: Goal, valid: &impl Fn(&Value<R>) -> bool) -> Option<Output<R>> {
-        let mut lookup = self.lookup(Run::on_this_thread());
-        let mut blocked = None;
+    fn drive(&mut self, valid: &impl Fn(&Value<R>) -> bool) -> Option<Output<R>> {
+        if let Some(hit) = self.request.recall::<R>(valid) {
+            return Some(hit);
+        }
+        let mut lookup = Lookup::new(&mut self.request, Run::on_this_thread(), false);
+        let mut thread = None;
         loop {
-            match advance::<R>(&mut lookup, goal == Goal::Compute, valid) {
+            match advance::<R>(&mut lookup, valid) {
                 Break(hit) => return Some(hit),
-                Continue(Step::Fetch) => Lookup::fetch([&mut *lookup]),
-                Continue(Step::Wait) => lookup.wait(blocked.get_or_insert_with(Blocked::new)),
-                Continue(Step::Missed) if goal == Goal::Compute => {}
-                Continue(_) => return self.missed(lookup, goal),
+                Continue(Step::Fetch) => Lookup::fetch(&mut [&mut *lookup]),
+                Continue(Step::Wait) => lookup.wait(thread.get_or_insert_with(Blocked::new)),
+                Continue(Step::Missed) => {}
+                Continue(Step::Hit | Step::Compute) => return self.missed(lookup),
             }
         }
     }
@@ -129,7 +141,7 @@ impl<R: Rules> Call<R> {
         done: Option<Pause>,
         valid: impl Fn(&Value<R>) -> bool,
     ) -> Paused<Option<Output<R>>> {
-        self.drive_async(done, Goal::Compute, &valid)
+        self.drive_async(done, Intent::Get, &valid)
     }
 
     pub fn peek_async(
@@ -137,76 +149,88 @@ impl<R: Rules> Call<R> {
         done: Option<Pause>,
         valid: impl Fn(&Value<R>) -> bool,
     ) -> Paused<Option<Output<R>>> {
-        self.drive_async(done, Goal::Look, &valid)
+        self.drive_async(done, Intent::Peek, &valid)
     }
 
-    #[inline]
+    #[inline(never)]
     fn drive_async(
         &mut self,
         done: Option<Pause>,
-        goal: Goal,
+        intent: Intent,
         valid: &impl Fn(&Value<R>) -> bool,
     ) -> Paused<Option<Output<R>>> {
-        let mut lookup = match done.and_then(|mut done| done.pending.pop()) {
+        let mut lookup = match done.and_then(|done| done.into_pending().pop()) {
             Some((_, lookup)) => lookup,
-            None => match self.recall(goal, valid) {
-                Some(hit) => return Break(Some(hit)),
-                None => self.lookup(Run::in_this_task()),
-            },
+            None => {
+                self.prepare(intent);
+                match self.request.recall::<R>(valid) {
+                    Some(hit) => return Break(Some(hit)),
+                    None => Lookup::new(&mut self.request, Run::in_this_task(), false),
+                }
+            }
         };
         loop {
-            let chore = match advance::<R>(&mut lookup, goal == Goal::Compute, valid) {
+            let work = match advance::<R>(&mut lookup, valid) {
                 Break(hit) => return Break(Some(hit)),
-                Continue(Step::Fetch) => Chore::Fetch,
-                Continue(Step::Wait) => Chore::Wait,
-                Continue(Step::Missed) if goal == Goal::Compute => continue,
-                Continue(_) => return Break(self.missed(lookup, goal)),
+                Continue(Step::Fetch) => Work::Fetch,
+                Continue(Step::Wait) => Work::Wait,
+                Continue(Step::Missed) => continue,
+                Continue(Step::Hit | Step::Compute) => return Break(self.missed(lookup)),
             };
-            return Continue(Pause::new(chore, vec![(0, lookup)]));
+            return Continue(Pause(work(vec![(0, lookup)])));
         }
     }
 
-    fn missed(&mut self, mut lookup: Box<Lookup>, goal: Goal) -> Option<Output<R>> {
-        match goal {
-            Goal::Compute => *self.lookup = Some(lookup),
-            Goal::Look => lookup.note_miss(),
+    fn missed(&mut self, lookup: Box<Lookup>) -> Option<Output<R>> {
+        if self.request.intent != Intent::Peek {
+            self.progress = Some(Box::new(Progress::Computing(lookup, Instant::now())));
         }
         None
     }
 
-    #[inline]
-    pub fn run(&self, body: impl FnOnce() -> Output<R>) -> Output<R> {
-        match &*self.lookup {
-            Some(lookup) => lookup.run.enter(body),
-            None => body(),
+    fn current_run(&self) -> Option<&Arc<Run>> {
+        if let Some(Progress::Computing(lookup, _)) = self.progress.as_deref() {
+            Some(lookup.run())
+        } else {
+            None
         }
     }
 
+    #[inline(always)]
+    pub fn run(&self, body: impl FnOnce() -> Output<R>) -> Output<R> {
+        let _entered = self.current_run().map(Run::enter);
+        body()
+    }
+
     pub fn run_async<F: Future>(&self, body: F) -> Watched<F> {
-        Watched::new(self.lookup.as_ref().map(|lookup| lookup.run.clone()), body)
+        Watched::new(self.current_run().cloned(), body)
     }
 
     /// Deals with a failure at once, and returns the caller's result. Any other result is made
     /// ready to store, and `store_async` must follow.
+    #[inline(never)]
     pub fn settle(
         &mut self,
         output: Output<R>,
         worth_storing: impl Fn(&Value<R>) -> bool,
         equal: Equality<Value<R>>,
     ) -> ControlFlow<Output<R>, Option<Value<R>>> {
-        let Some(lookup) = &mut *self.lookup else { return Break(output) };
-        let took = lookup.started.elapsed();
-        match R::Shape::split(output) {
-            Ok(value) => {
-                lookup
-                    .produce(tiers::forms::<R>(lookup, value.as_ref(), worth_storing, equal), took);
-                Continue(value)
-            }
-            Err(failure) => {
-                lookup.produce(Err(Unstored::Failed), took);
-                Lookup::store([&mut **lookup]);
-                Break(tiers::stale::<R>(lookup).unwrap_or(failure))
-            }
+        let Some(Progress::Computing(lookup, began)) = self.progress.take().map(|it| *it) else {
+            return Break(output);
+        };
+        let (commit, result) = settle::<R>(lookup, output, began.elapsed(), worth_storing, equal);
+        match result {
+            Break(_) => Commit::all(vec![commit]),
+            Continue(_) => self.progress = Some(Box::new(Progress::Computed(Box::new(commit)))),
+        }
+        result
+    }
+
+    fn take_commit(&mut self) -> Option<Vec<Commit>> {
+        if let Progress::Computed(commit) = *self.progress.take()? {
+            Some(vec![*commit])
+        } else {
+            None
         }
     }
 
@@ -217,19 +241,16 @@ impl<R: Rules> Call<R> {
         worth_storing: impl Fn(&Value<R>) -> bool,
         equal: Equality<Value<R>>,
     ) -> Output<R> {
-        match self.settle(output, worth_storing, equal) {
+        let result = self.settle(output, worth_storing, equal);
+        self.take_commit().into_iter().for_each(Commit::all);
+        match result {
             Break(output) => output,
-            Continue(value) => {
-                Lookup::store(self.lookup.take().as_deref_mut());
-                rejoin::<R::Shape>(value)
-            }
+            Continue(value) => self.output(value),
         }
     }
 
     pub fn store_async(&mut self, _done: Option<Pause>) -> Paused<()> {
-        self.lookup
-            .take()
-            .map_or(Break(()), |lookup| Continue(Pause::new(Chore::Store, vec![(0, lookup)])))
+        self.take_commit().map_or(Break(()), |commit| Continue(Pause(Work::Commit(commit))))
     }
 
     /// The caller's result for the value that `settle` gave.
@@ -239,30 +260,31 @@ impl<R: Rules> Call<R> {
 
     /// Stores a result that was computed elsewhere.
     pub(crate) fn insert(&mut self, output: Output<R>) {
-        let mut lookup = self.located(Run::on_this_thread());
-        lookup.prepare_insert();
-        lookup.started = std::time::Instant::now();
-        *self.lookup = Some(lookup);
-        self.finish(output, |_| true, None);
+        self.prepare(Intent::Insert);
+        let lookup = Lookup::new(&mut self.request, Run::on_this_thread(), false);
+        Commit::all(vec![settle::<R>(lookup, output, Duration::ZERO, |_| true, None).0]);
+    }
+
+    fn target(&mut self) -> Target {
+        self.prepare(Intent::Peek);
+        Target::new(&mut self.request)
     }
 
     pub fn forget(&mut self) -> bool {
-        self.located(Run::on_this_thread()).forget()
+        remove::forget(self.target())
     }
 
     pub fn forget_async(&mut self, done: Option<Pause>) -> Paused<bool> {
         match done {
-            Some(done) => Break(done.was_there),
-            None => {
-                Continue(Pause::new(Chore::Forget, vec![(0, self.located(Run::in_this_task()))]))
-            }
+            Some(Pause(done)) => Break(matches!(done, Work::Done(_, true))),
+            None => Continue(Pause(Work::Forget(Box::new(self.target())))),
         }
     }
 
     /// Where the entry is or would be.
     pub(crate) fn path(&mut self) -> Option<PathBuf> {
-        let mut lookup = self.located(Run::on_this_thread());
-        lookup.resolve();
-        Some(lookup.persistent.take()?.slot.path)
+        let mut target = self.target();
+        target.resolve();
+        Some(target.place.root()?.path_of(target.id()?))
     }
 }

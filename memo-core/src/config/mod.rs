@@ -10,7 +10,10 @@ use std::{
     time::Duration,
 };
 
-use crate::{Error, report, runtime::clock::Time};
+use crate::{
+    Error, report,
+    runtime::{self, clock::Time},
+};
 use scope::Mode;
 
 /// The bound on a root's size.
@@ -61,7 +64,10 @@ pub(crate) fn default_root() -> Result<PathBuf, Error> {
     parse::root(&platform.cache_dir().join("memo"))
 }
 
-static INSTALLED: OnceLock<Config> = OnceLock::new();
+#[derive(Default)]
+struct Installed(OnceLock<Config>);
+
+impl runtime::Inherited for Installed {}
 
 impl Config {
     /// Reads the `MEMO_*` variables.
@@ -104,18 +110,27 @@ impl Config {
             )));
         }
         self.dir = self.dir.map(|dir| parse::root(&dir?)).transpose()?.map(Ok);
-        INSTALLED.set(self).map_err(|_| {
+        runtime::inherited::<Installed>().0.set(self).map_err(|_| {
             Error::new("memo is already configured: install a Config once, before the first use")
         })
     }
 
     pub(crate) fn current() -> &'static Self {
         let mut errors = Vec::new();
-        let config = INSTALLED
+        let config = runtime::inherited::<Installed>()
+            .0
             .get_or_init(|| Self::read(&mut |error, outcome| errors.push((error, outcome))));
         // Outside the initializer, because a tracing subscriber may itself use memo.
         errors.iter().for_each(|(error, outcome)| report::warn_of_setting(error, outcome));
         config
+    }
+
+    /// The root that calls would use now, without settling the settings: `install` can still follow.
+    pub(crate) fn expected_root() -> Result<PathBuf, Error> {
+        match runtime::inherited::<Installed>().0.get() {
+            Some(config) => config.root(),
+            None => parse::root_variable("MEMO_DIR")?.map_or_else(default_root, Ok),
+        }
     }
 
     /// The configured root, else the default one.

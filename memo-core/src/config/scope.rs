@@ -5,15 +5,19 @@ use std::{
     future::{Future, IntoFuture},
     path::{Path, PathBuf},
     pin::Pin,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     task::{Context, Poll},
     thread::LocalKey,
 };
 
-use parking_lot::RwLock;
-
 use super::{Config, parse};
-use crate::{Error, runtime::clock::Time};
+use crate::{
+    Error,
+    runtime::{self, clock::Time},
+};
 
 /// What persistent caches may do. Memory-only caches ignore it, so shared models stay shared.
 ///
@@ -42,8 +46,6 @@ pub(crate) struct Access {
 }
 
 impl Access {
-    pub(crate) const ON: Self = Self { mode: Mode::On, since: Time(0) };
-
     fn from_now(mode: Mode) -> Self {
         Self { mode, since: Time::now() }
     }
@@ -51,7 +53,7 @@ impl Access {
     pub(crate) fn current() -> Self {
         let config = Config::current();
         get(&MODE)
-            .or_else(|| *PROCESS_MODE.read())
+            .or_else(ProcessMode::get)
             .unwrap_or(Self { mode: config.mode, since: config.began })
     }
 
@@ -69,7 +71,27 @@ impl Access {
 type Scoped<T> = LocalKey<RefCell<Option<T>>>;
 type ScopedRoot = Arc<Result<PathBuf, Error>>;
 
-static PROCESS_MODE: RwLock<Option<Access>> = RwLock::new(None);
+/// What `set_mode` was last given, as one word: the time, with the mode in its two lowest bits.
+/// It is zero until then.
+#[derive(Default)]
+struct ProcessMode(AtomicU64);
+
+impl runtime::Inherited for ProcessMode {}
+
+impl ProcessMode {
+    const MODES: [Mode; 4] = [Mode::On, Mode::Off, Mode::ReadOnly, Mode::Refresh];
+    const BITS: u64 = 0b11;
+
+    fn get() -> Option<Access> {
+        let word = runtime::inherited::<Self>().0.load(Relaxed);
+        let mode = Self::MODES[(word & Self::BITS) as usize];
+        (word != 0).then_some(Access { mode, since: Time(word & !Self::BITS) })
+    }
+
+    fn set(Access { mode, since }: Access) {
+        runtime::inherited::<Self>().0.store(since.0 & !Self::BITS | mode as u64, Relaxed);
+    }
+}
 
 thread_local! {
     static MODE: RefCell<Option<Access>> = const { RefCell::new(None) };
@@ -86,15 +108,22 @@ pub(crate) fn get<T: Clone>(slot: &'static Scoped<T>) -> Option<T> {
     slot.try_with(|slot| slot.borrow().clone()).ok().flatten()
 }
 
-/// Runs `work` with `value` in `slot`, and restores the outer value even after a panic.
-pub(crate) fn within<T, R>(slot: &'static Scoped<T>, value: T, work: impl FnOnce() -> R) -> R {
-    struct Restore<T: 'static>(&'static Scoped<T>, Option<T>);
-    impl<T> Drop for Restore<T> {
-        fn drop(&mut self) {
-            let _ = self.0.try_with(|slot| slot.replace(self.1.take()));
-        }
+/// Puts `value` in `slot` until the result is dropped.
+pub(crate) fn enter<T>(slot: &'static Scoped<T>, value: T) -> Entered<T> {
+    Entered(slot, slot.try_with(|slot| slot.replace(Some(value))).ok().flatten())
+}
+
+/// Restores the outer value of a scope, also after a panic.
+pub(crate) struct Entered<T: 'static>(&'static Scoped<T>, Option<T>);
+
+impl<T> Drop for Entered<T> {
+    fn drop(&mut self) {
+        let _ = self.0.try_with(|slot| slot.replace(self.1.take()));
     }
-    let _outer = Restore(slot, slot.try_with(|slot| slot.replace(Some(value))).ok().flatten());
+}
+
+fn within<T, R>(slot: &'static Scoped<T>, value: T, work: impl FnOnce() -> R) -> R {
+    let _entered = enter(slot, value);
     work()
 }
 
@@ -134,11 +163,12 @@ impl<F: Future> Future for InScope<F> {
 /// assert_eq!(memo::DiskCache::new("words", &()).path::<u8>("cat"), None);
 /// ```
 pub fn set_mode(mode: Mode) {
-    *PROCESS_MODE.write() = Some(Access::from_now(mode));
+    ProcessMode::set(Access::from_now(mode));
 }
 
 /// Runs `work` in `mode`. Scopes nest, and cover this thread only: not the threads, tasks or
-/// rayon jobs that `work` starts.
+/// rayon jobs that `work` starts. A rayon worker that waits inside the scope, as in a `join`, may
+/// run any other job of its pool meanwhile, which is then in the scope too.
 ///
 /// ```
 /// let cache = memo::DiskCache::new("words", &());

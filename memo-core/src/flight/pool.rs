@@ -11,12 +11,12 @@ use std::{
     time::{Duration, Instant},
 };
 
-use parking_lot::Mutex;
+use crate::{
+    platform::{self, Activity},
+    runtime::{self, clock::Period, sync::Mutex},
+};
 
-use super::run::{Driver, Run};
-use crate::platform::{self, Activity};
-
-const PROBE_EVERY: Duration = Duration::from_millis(500);
+const PROBE_EVERY: Period = Period::millis(500);
 /// What waking up, answering and looking for work may cost an idle worker.
 const IDLE_CPU: Duration = Duration::from_millis(2);
 /// How many times longer weak evidence must last than strong evidence.
@@ -47,7 +47,10 @@ impl Thread {
     }
 }
 
-static BLOCKED: Mutex<Vec<Thread>> = Mutex::new(Vec::new());
+#[derive(Default)]
+struct BlockedThreads(Mutex<Vec<Thread>>);
+
+impl runtime::Service for BlockedThreads {}
 
 /// Marks this thread as waiting for some key.
 pub(crate) struct Blocked(Thread);
@@ -55,33 +58,32 @@ pub(crate) struct Blocked(Thread);
 impl Blocked {
     pub(crate) fn new() -> Self {
         let thread = Thread::current();
-        BLOCKED.lock().push(thread);
+        runtime::service::<BlockedThreads>().0.lock().push(thread);
         Self(thread)
     }
 
-    /// Gathers evidence on whether `leader` waits for this thread's pool.
-    pub(crate) fn observe(&self, leader: &Run) {
-        let mut suspicion = leader.pool.lock();
-        let Some(pool) = suspicion.probe(&self.0) else { return };
-        let evidence = match &leader.driver {
-            Driver::Thread(thread) => pool.against(thread),
-            Driver::Task(_) if pool.all_wait() => Evidence::Strong,
-            Driver::Task(_) => Evidence::None,
-        };
-        suspicion.weigh(evidence);
+    /// Gathers evidence on whether a leader waits for this thread's pool. `thread` is the leader's,
+    /// unless it is a task.
+    pub(super) fn observe(&self, thread: Option<&Thread>, gathered: &mut StallEvidence) {
+        let Some(pool) = gathered.probe(&self.0) else { return };
+        gathered.weigh(match thread {
+            Some(thread) => pool.against(thread),
+            None if pool.all_wait() => Sign::Strong,
+            None => Sign::None,
+        });
     }
 
     /// Gathers evidence on whether this thread's whole pool stands still.
-    pub(crate) fn observe_pool(&self, suspicion: &mut Suspicion) {
-        if let Some(pool) = suspicion.probe(&self.0) {
-            suspicion.weigh(if pool.is_still() { Evidence::Strong } else { Evidence::None });
+    pub(crate) fn observe_pool(&self, gathered: &mut StallEvidence) {
+        if let Some(pool) = gathered.probe(&self.0) {
+            gathered.weigh(if pool.is_still() { Sign::Strong } else { Sign::None });
         }
     }
 }
 
 impl Drop for Blocked {
     fn drop(&mut self) {
-        let mut blocked = BLOCKED.lock();
+        let mut blocked = runtime::service::<BlockedThreads>().0.lock();
         if let Some(at) = blocked.iter().position(|thread| thread.id == self.0.id) {
             blocked.swap_remove(at);
         }
@@ -89,7 +91,7 @@ impl Drop for Blocked {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Evidence {
+enum Sign {
     None,
     /// A deadlock looks like this, but so may a slow computation.
     Weak,
@@ -105,14 +107,14 @@ struct Answer {
 
 /// The evidence of a stall so far.
 #[derive(Default)]
-pub(crate) struct Suspicion {
+pub(crate) struct StallEvidence {
     answers: Option<Arc<Mutex<HashMap<ThreadId, Answer>>>>,
     probed: Option<Instant>,
     weak_since: Option<Instant>,
     strong_since: Option<Instant>,
 }
 
-impl Suspicion {
+impl StallEvidence {
     pub(crate) fn has_lasted(&self, period: Duration) -> bool {
         let lasted = |since: Option<Instant>| Some(self.probed?.saturating_duration_since(since?));
         lasted(self.strong_since) >= Some(period)
@@ -123,25 +125,26 @@ impl Suspicion {
     fn probe(&mut self, waiter: &Thread) -> Option<Pool> {
         let (_, size) = waiter.seat?;
         let now = Instant::now();
-        if self.probed.is_some_and(|last| now - last < PROBE_EVERY) {
+        if self.probed.is_some_and(|last| now - last < PROBE_EVERY.get()) {
             return None;
         }
-        let last = self.probed.replace(now).filter(|last| now - *last < 10 * PROBE_EVERY);
+        let last = self.probed.replace(now).filter(|last| now - *last < 10 * PROBE_EVERY.get());
         if last.is_none() {
-            self.weigh(Evidence::None);
+            self.weigh(Sign::None);
         }
         let answers = self.answers.get_or_insert_default().clone();
         let idle = (answers.lock().iter())
             .filter(|(_, answer)| answer.is_idle && last.is_some_and(|last| answer.at >= last))
             .map(|(thread, answer)| (*thread, answer.index))
             .collect();
-        let pool = Pool { size, idle, blocked: BLOCKED.lock().clone() };
+        let pool =
+            Pool { size, idle, blocked: runtime::service::<BlockedThreads>().0.lock().clone() };
         if !pool.all_wait() {
             rayon_core::spawn_broadcast(move |worker| {
                 let (thread, cpu) = (thread::current().id(), platform::thread_cpu_time());
                 let mut answers = answers.lock();
                 // A worker that works through short sleeps uses no time either, but answers late.
-                let is_idle = now.elapsed() < PROBE_EVERY / 5
+                let is_idle = now.elapsed() < PROBE_EVERY.get() / 5
                     && answers
                         .get(&thread)
                         .is_none_or(|last| cpu.saturating_sub(last.cpu) < IDLE_CPU);
@@ -154,10 +157,10 @@ impl Suspicion {
         Some(pool)
     }
 
-    fn weigh(&mut self, evidence: Evidence) {
+    fn weigh(&mut self, sign: Sign) {
         let since = |holds: bool, since: Option<Instant>| since.or(self.probed).filter(|_| holds);
-        self.weak_since = since(evidence != Evidence::None, self.weak_since);
-        self.strong_since = since(evidence == Evidence::Strong, self.strong_since);
+        self.weak_since = since(sign != Sign::None, self.weak_since);
+        self.strong_since = since(sign == Sign::Strong, self.strong_since);
     }
 }
 
@@ -181,23 +184,23 @@ impl Pool {
             .all(|index| self.waits(index) || self.idle.values().any(|idle| *idle == index))
     }
 
-    fn against(&self, leader: &Thread) -> Evidence {
+    fn against(&self, leader: &Thread) -> Sign {
         if self.blocked.iter().any(|thread| thread.id == leader.id) {
             // It waits for another key, and watches that key's leader itself.
-            return Evidence::None;
+            return Sign::None;
         }
         if self.idle.contains_key(&leader.id) {
             // While another worker is busy, that may be a slow piece of the leader's job.
-            return if self.is_still() { Evidence::Strong } else { Evidence::Weak };
+            return if self.is_still() { Sign::Strong } else { Sign::Weak };
         }
         if !self.is_still() {
-            return Evidence::None;
+            return Sign::None;
         }
         // A thread outside the pool parks while the pool has its job.
         match (platform::activity(leader.number), self.all_wait()) {
-            (Activity::Parked, true) => Evidence::Strong,
-            (Activity::Parked, false) | (Activity::InSystemCall, true) => Evidence::Weak,
-            _ => Evidence::None,
+            (Activity::Parked, true) => Sign::Strong,
+            (Activity::Parked, false) | (Activity::InSystemCall, true) => Sign::Weak,
+            _ => Sign::None,
         }
     }
 }

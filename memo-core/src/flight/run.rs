@@ -3,32 +3,36 @@
 
 use std::{
     cell::RefCell,
-    sync::{
-        Arc,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
+    pin::Pin,
+    sync::Arc,
+    task::{Context, Poll},
     time::Duration,
 };
 
-use parking_lot::Mutex;
+use super::{poll_watch::PollWatch, pool};
+use crate::{
+    config::scope::{self, Entered},
+    runtime::{self, clock::Period, sync::Mutex},
+    store::locks::StallCheck,
+};
 
-use super::{STALL, pool, watched::Pulse};
-use crate::config::scope;
+/// How long the first leader of a key may be stalled. Each replacement gets twice as long.
+pub(crate) const STALL: Period = Period::millis(5000);
 
 pub(crate) struct Run {
     /// The run from whose body this call was made.
     parent: Option<Arc<Run>>,
-    pub(super) driver: Driver,
-    pub(super) pool: Mutex<pool::Suspicion>,
+    driver: Driver,
+    pool: Mutex<pool::StallEvidence>,
     /// For each wait on a key that this run leads: the key, and the run whose body waits.
     waiters: Mutex<foldhash::HashMap<u64, (usize, Arc<Run>)>>,
-    /// The names of the claims that other processes may be waiting for.
-    pub(crate) claims: Mutex<foldhash::HashSet<String>>,
+    /// The names of the locks that other processes may be waiting for.
+    pub(crate) locks: Mutex<foldhash::HashSet<String>>,
 }
 
-pub(super) enum Driver {
+enum Driver {
     Thread(pool::Thread),
-    Task(Arc<Pulse>),
+    Task(Arc<PollWatch>),
 }
 
 thread_local! {
@@ -37,7 +41,10 @@ thread_local! {
 }
 
 /// Makes the search for a cycle and the new edge one step.
-static GRAPH: Mutex<()> = Mutex::new(());
+#[derive(Default)]
+struct Graph(Mutex<()>);
+
+impl runtime::Service for Graph {}
 
 impl Run {
     pub(crate) fn on_this_thread() -> Arc<Self> {
@@ -54,25 +61,31 @@ impl Run {
             driver,
             pool: Mutex::default(),
             waiters: Mutex::default(),
-            claims: Mutex::default(),
+            locks: Mutex::default(),
         })
     }
 
-    /// Runs `body`, or one poll of it, as this run's.
-    pub(crate) fn enter<R>(self: &Arc<Self>, body: impl FnOnce() -> R) -> R {
-        scope::within(&CURRENT, self.clone(), body)
+    /// Until the result is dropped, this thread is in this run's body.
+    pub(crate) fn enter(self: &Arc<Self>) -> Entered<Arc<Self>> {
+        scope::enter(&CURRENT, self.clone())
+    }
+
+    /// Gathers evidence on whether this run waits for the rayon pool of a `waiter`.
+    pub(super) fn observe_from(&self, waiter: &pool::Blocked) {
+        let thread = if let Driver::Thread(thread) = &self.driver { Some(thread) } else { None };
+        waiter.observe(thread, &mut self.pool.lock());
     }
 
     /// Whether this run is a task that has been woken, but not polled for `period`.
     fn is_unpolled(&self, period: Duration) -> bool {
-        matches!(&self.driver, Driver::Task(pulse) if pulse.neglected_for() > period)
+        matches!(&self.driver, Driver::Task(watch) if watch.neglected_for() > period)
     }
 
     /// For a task: says when to give up what other processes wait for. That is later than a waiter
     /// in this process would take over.
-    pub(crate) fn stall_check(self: &Arc<Self>) -> Option<impl Fn() -> bool + Send + use<>> {
+    pub(crate) fn stall_check(self: &Arc<Self>) -> Option<StallCheck> {
         let run = matches!(self.driver, Driver::Task(_)).then(|| self.clone())?;
-        Some(move || run.is_unpolled(2 * STALL))
+        Some(Arc::new(move || run.is_unpolled(2 * STALL.get())))
     }
 
     /// Whether `waiter` should replace this run. A stall of the pool is for a worker to end:
@@ -96,21 +109,20 @@ impl Run {
         found.into_values().collect()
     }
 
-    /// The claims that stay held while this run waits.
-    pub(crate) fn claims_held_up(&self) -> Vec<String> {
-        self.held_up().iter().flat_map(|run| run.claims.lock().clone()).collect()
+    /// The locks that stay held while this run waits.
+    pub(crate) fn locks_held_up(&self) -> Vec<String> {
+        self.held_up().iter().flat_map(|run| run.locks.lock().clone()).collect()
     }
 
     /// Notes that this run waits for the key `flight` of `leader`, unless that closes a cycle.
     pub(super) fn wait_for(&self, leader: &Arc<Self>, flight: usize) -> Option<Edge> {
-        static EDGES: AtomicU64 = AtomicU64::new(0);
         // A run leads nothing while it waits, so only the bodies around it can be in a cycle.
         let Some(parent) = &self.parent else { return Some(Edge(None)) };
-        let _graph = GRAPH.lock();
+        let _graph = runtime::service::<Graph>().0.lock();
         if self.held_up().iter().any(|run| Arc::ptr_eq(run, leader)) {
             return None;
         }
-        let id = EDGES.fetch_add(1, Relaxed);
+        let id = runtime::serial();
         leader.waiters.lock().insert(id, (flight, parent.clone()));
         Some(Edge(Some((leader.clone(), id))))
     }
@@ -129,6 +141,34 @@ impl Drop for Edge {
     fn drop(&mut self) {
         if let Some((leader, id)) = &self.0 {
             leader.waiters.lock().remove(id);
+        }
+    }
+}
+
+pin_project_lite::pin_project! {
+    /// A future that is polled as part of a run.
+    pub struct Watched<F> {
+        run: Option<Arc<Run>>,
+        #[pin]
+        future: F,
+    }
+}
+
+impl<F> Watched<F> {
+    pub(crate) fn new(run: Option<Arc<Run>>, future: F) -> Self {
+        Self { run, future }
+    }
+}
+
+impl<F: Future> Future for Watched<F> {
+    type Output = F::Output;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<F::Output> {
+        let this = self.project();
+        let _entered = this.run.as_ref().map(Run::enter);
+        match this.run.as_ref().map(|run| &run.driver) {
+            Some(Driver::Task(watch)) => watch.poll(this.future, context.waker()),
+            _ => this.future.poll(context),
         }
     }
 }

@@ -7,23 +7,30 @@ use std::{
     time::Duration,
 };
 
-use parking_lot::Mutex;
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::type_name;
 use crate::{
     Error,
     call::{
-        Call, Callee,
+        Call, Callee, Source,
         shape::{InOk, Plain},
-        source::{Cache, Source},
-        tiers::{InMemory, No, Output, Rules, Value, Yes},
+        typed::{InMemory, No, Output, ResultType, Value, Yes},
     },
     config::parse,
+    explain::{FunctionWording, Subject, Wording},
     key::{self, Compact, Writer},
-    report::Warning,
-    store::local::{Root, layout, namespace::Description},
+    memory::Table,
+    report::{Report, Warning},
+    runtime,
+    store::{
+        Description,
+        local::{Root, layout},
+    },
 };
+
+/// The source of each kind of run-time cache under each name.
+type Sources = BTreeMap<(&'static str, &'static str), &'static Source>;
 
 /// What the run-time caches have in common.
 #[derive(Clone)]
@@ -41,35 +48,43 @@ impl Handle {
         name: &str,
         namespace: Result<Compact, Error>,
         description: Option<Description>,
+        wording: &'static dyn Wording,
     ) -> Self {
-        static SOURCES: Mutex<BTreeMap<(&str, &str), &Source>> = Mutex::new(BTreeMap::new());
-        let cache = Cache::named(name);
+        let report = Report::of(name);
         let bad_name = layout::check_cache_name(name).err();
         let root = bad_name.clone().filter(|_| description.is_some()).map(Err);
         if let (Some(error), None) = (bad_name, &root) {
-            cache.report.warn(Warning::Name, format_args!("{error}; it works in memory only"));
+            report.warn(Warning::Name, format_args!("{error}; it works in memory only"));
         }
-        let source = *SOURCES.lock().entry((kind, &cache.report.name)).or_insert_with(|| {
-            let table = description.is_none().then(|| cache.new_table());
-            let description = description.map(|rest| Description {
-                cache: name.into(),
-                function: kind.into(),
-                ..rest
+        let source =
+            *runtime::registry::<Sources>().entry((kind, &report.name)).or_insert_with(|| {
+                let table = description.is_none().then(|| Table::new(report));
+                let description = description.map(|rest| Description {
+                    cache: name.into(),
+                    function: kind.into(),
+                    ..rest
+                });
+                let subject = Subject {
+                    report,
+                    name: kind.into(),
+                    arguments: None,
+                    hides_expressions: false,
+                    wording,
+                };
+                Source::new(subject, table, description)
             });
-            Source::new(cache, kind.into(), None, table, description)
-        });
         Self { source, namespace, ttl: None, root }
     }
 
     pub(crate) fn set_dir(&mut self, path: &Path) {
         // A bad name must stay away from the disk, whatever the root.
-        if layout::check_cache_name(&self.source.cache.report.name).is_ok() {
+        if layout::check_cache_name(&self.source.report().name).is_ok() {
             self.root = Some(parse::root(path).map(|path| Root::at(&path)));
         }
     }
 
     #[inline]
-    pub(crate) fn call<R: Rules>(&self, key: &(impl Serialize + ?Sized)) -> Call<R> {
+    pub(crate) fn call<R: ResultType>(&self, key: &(impl Serialize + ?Sized)) -> Call<R> {
         let mut call = Call::new(self.source);
         call.request.policy.ttl = self.ttl;
         if self.source.description.is_some() {
@@ -84,24 +99,24 @@ impl Handle {
         call
     }
 
-    /// The short cut, for a hit that no option could refuse.
+    /// The fast path for a hit in memory.
     #[inline]
-    fn recall<R: Rules>(&self, key: &(impl Serialize + ?Sized)) -> Option<Output<R>> {
+    fn recall<R: ResultType>(&self, key: &(impl Serialize + ?Sized)) -> Option<Output<R>> {
         let (namespace, inputs) = self.namespace.as_ref().ok()?;
-        if !<R::Memory as InMemory<_>>::IS_USED || self.ttl.is_some() || !inputs.is_empty() {
+        if !<R::Memory as InMemory<_>>::IS_USED || !inputs.is_empty() {
             return None;
         }
-        Callee::<R>::new(self.source).recall(|small| {
+        Callee::<R>::new(self.source).recall(self.ttl, |small| {
             small.raw(namespace);
             small.argument(key);
         })
     }
 
-    fn peek<R: Rules>(&self, key: &(impl Serialize + ?Sized)) -> Option<Output<R>> {
+    fn peek<R: ResultType>(&self, key: &(impl Serialize + ?Sized)) -> Option<Output<R>> {
         self.recall::<R>(key).or_else(|| self.call::<R>(key).peek(|_| true))
     }
 
-    fn get_or_compute<R: Rules>(
+    fn get_or_compute<R: ResultType>(
         &self,
         key: &(impl Serialize + ?Sized),
         compute: impl FnOnce() -> Output<R>,
@@ -119,7 +134,7 @@ impl Handle {
 
 impl fmt::Debug for Handle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:?}", self.source.cache.report.name)
+        write!(f, "{:?}", self.source.report().name)
     }
 }
 
@@ -191,7 +206,7 @@ impl MemoryCache {
             let digest = blake3::hash(key::text_of(&value).as_bytes());
             Ok((key::standalone(serde_bytes::Bytes::new(&digest.as_bytes()[..16]))?, inputs))
         });
-        Self(Handle::new("MemoryCache", name, namespace, None))
+        Self(Handle::new("MemoryCache", name, namespace, None, &FunctionWording))
     }
 
     methods!(Yes, No, Clone + Send + Sync + 'static);
@@ -218,7 +233,13 @@ impl DiskCache {
     /// `A-Za-z0-9_.-` with no leading dot; with any other, calls run uncached after a warning.
     #[must_use]
     pub fn new(name: &str, namespace: &(impl Serialize + ?Sized)) -> Self {
-        Self(Handle::new("DiskCache", name, Writer::of(namespace), Some(Description::default())))
+        Self(Handle::new(
+            "DiskCache",
+            name,
+            Writer::of(namespace),
+            Some(Description::default()),
+            &FunctionWording,
+        ))
     }
 
     /// Uses this root in place of the configured one, and no remote.

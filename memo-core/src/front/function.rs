@@ -6,20 +6,19 @@ use std::{
     sync::{OnceLock, atomic::Ordering::Relaxed},
 };
 
-use parking_lot::Mutex;
-
 use super::{lossy::SeenHashes, type_name::FunctionPath};
 use crate::{
     call::{
-        Callee,
+        Callee, Source,
         shape::Shape,
-        source::{Cache, Source},
-        tiers::{InMemory, OnDisk},
+        typed::{InMemory, OnDisk},
     },
+    explain::{FunctionWording, Subject},
     key,
     memory::Table,
-    report::Warning,
-    store::local::namespace::Description,
+    report::{Report, Warning, secrets},
+    runtime,
+    store::Description,
 };
 
 /// What stands for a function's code in its id.
@@ -46,6 +45,8 @@ pub struct Function {
     /// What a control's name has beyond its function's.
     pub suffix: &'static str,
     pub arguments: &'static [&'static str],
+    /// The words of the `key` and `namespace` expressions, in case one names a secret.
+    pub expression_words: &'static [&'static str],
     pub code: Code,
     /// Warnings that the macro has worded, to be given at first use.
     pub hazards: &'static [&'static str],
@@ -107,10 +108,11 @@ impl Function {
         in_memory: bool,
         on_disk: bool,
     ) -> &'static Source {
-        let path = FunctionPath::of(closure, self.suffix);
-        let source = REGISTRY.lock().source(self, marker, path, in_memory, on_disk);
+        let (path, report) = (FunctionPath::of(closure, self.suffix), Report::of(self.cache));
+        let source =
+            runtime::registry::<Registry>().source(self, report, marker, path, in_memory, on_disk);
         for hazard in self.hazards {
-            source.cache.report.warn(Warning::Hazard(hazard), format_args!("{hazard}"));
+            source.report().warn(Warning::Hazard(hazard), format_args!("{hazard}"));
         }
         if on_disk {
             self.warn_of_disk_hazards(source);
@@ -151,7 +153,7 @@ impl Function {
     }
 
     fn warn_of_disk_hazards(&self, source: &Source) {
-        let (report, name) = (source.cache.report, &source.name);
+        let (report, name) = (source.report(), source.name());
         if source.is_contested.load(Relaxed) {
             report.warn(
                 Warning::SharedNamespace,
@@ -166,7 +168,7 @@ impl Function {
                 format_args!("edits to the code that `{name}` calls will go unnoticed: {why}; set a `version` and raise it by hand"),
             );
         }
-        if let Some(secret) = self.arguments.iter().find(|argument| looks_secret(argument)) {
+        if let Some(secret) = self.arguments.iter().find(|argument| secrets::is_secret(argument)) {
             report.warn(
                 Warning::Secret,
                 format_args!("the argument `{secret}` of `{name}` is written to disk in clear; leave it out of the key with `skip({secret})`"),
@@ -175,26 +177,10 @@ impl Function {
     }
 }
 
-/// A bare `token` or `key` is too often a word of a text, or a map's key.
-fn looks_secret(argument: &str) -> bool {
-    let name = argument.to_lowercase().replace('_', "");
-    let words = [
-        "secret",
-        "password",
-        "passwd",
-        "passphrase",
-        "credential",
-        "apikey",
-        "accesskey",
-        "privatekey",
-    ];
-    let tokens = ["apitoken", "authtoken", "accesstoken", "bearertoken", "refreshtoken"];
-    words.iter().chain(&tokens).any(|word| name.contains(word))
-}
-
 type Site = ((&'static str, u32, u32), String);
 
 /// Every instantiation so far. A control finds its function's source here by name.
+#[derive(Default)]
 struct Registry {
     tables: BTreeMap<Site, &'static Table>,
     /// By site and types, with the marker of the function that owns each, once it has been called.
@@ -205,16 +191,11 @@ struct Registry {
 
 type Owned = (Option<TypeId>, &'static Source);
 
-static REGISTRY: Mutex<Registry> = Mutex::new(Registry {
-    tables: BTreeMap::new(),
-    sources: BTreeMap::new(),
-    namespaces: BTreeMap::new(),
-});
-
 impl Registry {
     fn source(
         &mut self,
         function: &Function,
+        report: &'static Report,
         marker: TypeId,
         path: FunctionPath,
         in_memory: bool,
@@ -230,11 +211,20 @@ impl Registry {
             *known = known.or(owner);
             return source;
         }
-        let cache = Cache::named(function.cache);
         let table =
-            in_memory.then(|| *self.tables.entry(site).or_insert_with(|| cache.new_table()));
+            in_memory.then(|| *self.tables.entry(site).or_insert_with(|| Table::new(report)));
         let description = on_disk.then(|| function.description(&path));
-        let source = Source::new(cache, path.name, Some(function.arguments), table, description);
+        let subject = Subject {
+            report,
+            name: path.name,
+            arguments: Some(function.arguments),
+            hides_expressions: function
+                .expression_words
+                .iter()
+                .any(|word| secrets::may_be_secret(word)),
+            wording: &FunctionWording,
+        };
+        let source = Source::new(subject, table, description);
         namesakes.push((owner, source));
         if let Some(Description { cache, code, types, .. }) = source.description.clone()
             && let Some(rival) = self.namespaces.insert((cache, code, types), source)

@@ -10,7 +10,7 @@ use crate::{
     call::{
         Call,
         shape::{InOk, InOkSome, InSome, InSomeOk, Plain, Shape},
-        tiers::{No, Rules, Value, Yes},
+        typed::{self, Decoder, No, ResultType, Value, Yes},
     },
     key::keyed::{Key, Keyed},
     value::Equality,
@@ -36,6 +36,7 @@ chain! {
     OneLayer<R> => NoLayer<R>, [R];
     AsPartialEq<V> => NoLayer<V>, [V];
     AsStorable<V> => NoLayer<V>, [V];
+    AsSend<R, V> => NoLayer<V>, [R, V];
     AsClone<'a, T> => AsBorrow<'a, T>, ['a, T];
 }
 
@@ -222,7 +223,7 @@ impl<V> NoLayer<V> {
 pub struct AsPartialEq<V>(NoLayer<V>);
 
 /// `.equality()` gives the comparison of the call's values, if their type has one.
-pub fn value<R: Rules>(_: &Call<R>) -> AsPartialEq<Value<R>> {
+pub fn value<R: ResultType>(_: &Call<R>) -> AsPartialEq<Value<R>> {
     AsPartialEq(NoLayer(PhantomData))
 }
 
@@ -234,6 +235,26 @@ impl<V: PartialEq> AsPartialEq<V> {
 
 impl<V> NoLayer<V> {
     pub fn equality(&self) -> Equality<V> {
+        None
+    }
+}
+
+pub struct AsSend<R, V>(NoLayer<V>, PhantomData<fn() -> R>);
+
+/// `.memo_decoder()` gives a function that decodes the call's values on another thread, if they
+/// can be sent back from there.
+pub fn sendable<R: ResultType>(_: &Call<R>) -> AsSend<R, Value<R>> {
+    AsSend(NoLayer(PhantomData), PhantomData)
+}
+
+impl<R: ResultType<Shape: Shape<Value = V>>, V: Send + 'static> AsSend<R, V> {
+    pub fn memo_decoder(&self) -> Option<Decoder> {
+        Some(typed::decode_boxed::<R>)
+    }
+}
+
+impl<V> NoLayer<V> {
+    pub fn memo_decoder(&self) -> Option<Decoder> {
         None
     }
 }

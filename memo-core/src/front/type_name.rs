@@ -3,8 +3,9 @@
 
 use std::collections::BTreeMap;
 
-use parking_lot::RwLock;
 use xxhash_rust::xxh3::xxh3_64;
+
+use crate::runtime::{self, sync::RwLock};
 
 /// `<app::Image<'_, u8> as app::Load<i8>>::load<u16>::{{closure}}`, taken apart.
 #[derive(Debug, PartialEq, Eq)]
@@ -96,10 +97,14 @@ fn without_arguments(mut text: &str, types: &mut Vec<String>) -> String {
 
 /// The checksum of a type's name without its modules, so that two programs agree on it.
 pub(super) fn checksum(name: &'static str) -> u64 {
-    static KNOWN: RwLock<BTreeMap<&str, u64>> = RwLock::new(BTreeMap::new());
-    let known = KNOWN.read().get(name).copied();
+    #[derive(Default)]
+    struct Checksums(RwLock<BTreeMap<&'static str, u64>>);
+    impl runtime::Service for Checksums {}
+
+    let checksums = &runtime::service::<Checksums>().0;
+    let known = checksums.read().get(name).copied();
     known.unwrap_or_else(|| {
-        *KNOWN.write().entry(name).or_insert(xxh3_64(without_modules(name).as_bytes()))
+        *checksums.write().entry(name).or_insert(xxh3_64(without_modules(name).as_bytes()))
     })
 }
 

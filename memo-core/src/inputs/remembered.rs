@@ -1,19 +1,13 @@
 //! Remembers the digests of files, in the process and in the root, so that an unchanged file is
 //! read once.
 
-use std::{
-    collections::HashMap,
-    fs::Metadata,
-    io,
-    path::Path,
-    sync::{Arc, LazyLock},
-    time::Duration,
-};
-
-use parking_lot::Mutex;
+use std::{collections::HashMap, fs::Metadata, io, path::Path, sync::Arc, time::Duration};
 
 use super::Context;
-use crate::{platform, runtime::clock::Time};
+use crate::{
+    platform,
+    runtime::{self, clock::Time, sync::Mutex},
+};
 
 pub(super) type Digest = [u8; 16];
 
@@ -59,7 +53,11 @@ fn is_settled(modified: Time, changed: Time, now: Time) -> bool {
 /// Locked while its file is read, so that threads with one input do not each read it.
 type Cell = Arc<Mutex<Option<Digest>>>;
 
-static IN_PROCESS: LazyLock<Mutex<HashMap<Digest, Cell>>> = LazyLock::new(Mutex::default);
+/// The digests that this process has taken, by stamp.
+#[derive(Default)]
+struct InProcess(Mutex<HashMap<Digest, Cell>>);
+
+impl runtime::Service for InProcess {}
 
 /// The digests of the files at or below one input path.
 pub(super) struct Remembered<'a> {
@@ -86,7 +84,7 @@ impl<'a> Remembered<'a> {
             return Ok(read(path, stamp)?.0);
         }
         let cell = {
-            let mut cells = IN_PROCESS.lock();
+            let mut cells = runtime::service::<InProcess>().0.lock();
             if cells.len() >= MOST_IN_PROCESS {
                 cells.clear();
             }

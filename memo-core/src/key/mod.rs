@@ -56,6 +56,25 @@ pub fn signature(value: &(impl Serialize + ?Sized)) -> Result<String, Error> {
     Ok(KeyText::of(&standalone(value)?).signature())
 }
 
+/// The signature of `{"cache": …, "code": …, "namespace": …, "types": […]}`. `value` is the compact
+/// `namespace` value, or empty.
+pub(crate) fn namespace_signature(
+    cache: &str,
+    code: Option<&str>,
+    types: &[String],
+    value: &[u8],
+) -> u64 {
+    let mut values = Writer::new();
+    values.value(cache);
+    values.value(&code);
+    values.value(types);
+    values.raw(value);
+    let fields = ["cache", "code", "types", "namespace"]
+        .into_iter()
+        .zip(compact::values(values.complete().unwrap_or_default()));
+    u64::from_str_radix(&KeyText::of(&compact::object(fields)).signature(), 16).unwrap_or_default()
+}
+
 /// The compact form of one value, with the digests of the files that it names.
 pub(crate) fn standalone(value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>, Error> {
     let (mut bytes, inputs) = Writer::of(value)?;

@@ -1,65 +1,71 @@
 //! A lock for data that is read far more often than it is written.
 //!
-//! A reader locks only its thread's lane, which holds a reference to the data: one atomic
+//! A reader locks only its thread's slot, which holds a reference to the data: one atomic
 //! operation, on a cache line that no other thread needs. A writer takes those references back.
-//! A reader whose lane is empty or busy refills one, under an ordinary lock.
+//! A reader whose slot is empty or busy refills one, under an ordinary lock.
 
 use std::sync::{
     Arc,
     atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use parking_lot::RwLock;
 use spin::{
     mutex::{SpinMutex, SpinMutexGuard},
     relax::Yield,
 };
 
-use crate::runtime::thread_slot::{self, CachePadded, SLOTS};
+use crate::runtime::{
+    sync::{RwLock, RwLockWriteGuard},
+    thread_slot::{self, CachePadded, SLOTS},
+};
 
-pub(super) struct LaneLock<T> {
-    lanes: [CachePadded<SpinMutex<Option<Arc<T>>, Yield>>; SLOTS],
-    /// A bit for each lane that holds a reference. It changes only under `data`'s lock.
+pub(super) struct ShardedLock<T> {
+    slots: [CachePadded<SpinMutex<Option<Arc<T>>, Yield>>; SLOTS],
+    /// A bit for each slot that holds a reference. It changes only under `data`'s lock.
     filled: AtomicU64,
     data: RwLock<Arc<T>>,
 }
 
-impl<T> LaneLock<T> {
+impl<T> ShardedLock<T> {
     pub(super) fn new(data: T) -> Self {
-        let lanes = std::array::from_fn(|_| CachePadded::default());
-        Self { lanes, filled: AtomicU64::new(0), data: RwLock::new(Arc::new(data)) }
+        let slots = std::array::from_fn(|_| CachePadded::default());
+        Self { slots, filled: AtomicU64::new(0), data: RwLock::new(Arc::new(data)) }
     }
 
     /// A writer spins while `read` runs, so it must be quick.
     #[inline(always)]
     pub(super) fn read<R>(&self, read: impl FnOnce(&T) -> Option<R>) -> Option<R> {
-        let own =
-            self.lanes[thread_slot::current() % SLOTS].try_lock().filter(|lane| lane.is_some());
-        read(own.unwrap_or_else(|| self.refill()).as_deref()?)
+        let own = self.slots[thread_slot::current() % SLOTS].try_lock();
+        read(own.filter(|slot| slot.is_some()).unwrap_or_else(|| self.refill()).as_deref()?)
     }
 
     #[cold]
     #[inline(never)]
     fn refill(&self) -> SpinMutexGuard<'_, Option<Arc<T>>, Yield> {
         let (own, data) = (thread_slot::assigned(), self.data.read());
-        let (index, mut lane) = (own..own + SLOTS)
-            .find_map(|number| Some((number % SLOTS, self.lanes[number % SLOTS].try_lock()?)))
-            .unwrap_or_else(|| (own % SLOTS, self.lanes[own % SLOTS].lock()));
-        if lane.is_none() {
-            *lane = Some(data.clone());
+        let (index, mut slot) = (own..own + SLOTS)
+            .find_map(|number| Some((number % SLOTS, self.slots[number % SLOTS].try_lock()?)))
+            .unwrap_or_else(|| (own % SLOTS, self.slots[own % SLOTS].lock()));
+        if slot.is_none() {
+            *slot = Some(data.clone());
             self.filled.fetch_or(1 << index, Relaxed);
         }
-        lane
+        slot
+    }
+
+    /// Waits for the readers, and keeps out all others until the result is dropped.
+    pub(super) fn exclusive(&self) -> RwLockWriteGuard<'_, Arc<T>> {
+        let data = self.data.write();
+        let mut filled = self.filled.swap(0, Relaxed);
+        while filled != 0 {
+            *self.slots[filled.trailing_zeros() as usize].lock() = None;
+            filled &= filled - 1;
+        }
+        data
     }
 
     pub(super) fn write<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
-        let mut data = self.data.write();
-        let mut filled = self.filled.swap(0, Relaxed);
-        while filled != 0 {
-            *self.lanes[filled.trailing_zeros() as usize].lock() = None;
-            filled &= filled - 1;
-        }
-        change(Arc::get_mut(&mut data).expect("only lanes have other references"))
+        change(Arc::get_mut(&mut self.exclusive()).expect("only slots have other references"))
     }
 }
 
@@ -70,9 +76,9 @@ mod tests {
     use super::*;
 
     #[test]
-    fn more_threads_than_lanes_each_see_their_own_writes_and_never_half_of_one() {
+    fn more_threads_than_slots_each_see_their_own_writes_and_never_half_of_one() {
         let threads = SLOTS + 8;
-        let (lock, start) = (LaneLock::new([0, 0]), Barrier::new(threads));
+        let (lock, start) = (ShardedLock::new([0, 0]), Barrier::new(threads));
         let work = || {
             lock.read(|pair| Some(*pair));
             start.wait();
@@ -91,7 +97,7 @@ mod tests {
 
     #[test]
     fn a_reader_may_read_again() {
-        let lock = LaneLock::new(7);
+        let lock = ShardedLock::new(7);
         assert_eq!(lock.read(|outer| lock.read(|inner| Some(outer + inner))), Some(14));
     }
 }

@@ -5,38 +5,38 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::OwnedWords;
 use crate::runtime::clock::Time;
 
-pub(super) type Turn = std::num::NonZero<u64>;
+pub(super) type Position = std::num::NonZero<u64>;
 
 #[derive(Default)]
 pub(super) struct Order {
-    turns: u64,
-    by_turn: BTreeMap<Turn, (OwnedWords, Time)>,
-    by_expiry: BTreeSet<(Time, Turn)>,
+    positions: u64,
+    by_position: BTreeMap<Position, (OwnedWords, Time)>,
+    by_expiry: BTreeSet<(Time, Position)>,
 }
 
 impl Order {
-    /// Puts `key` last, and returns its turn.
-    pub(super) fn push(&mut self, key: OwnedWords, expires: Time) -> Turn {
-        let turn = Turn::MIN.saturating_add(self.turns);
-        self.turns += 1;
-        self.by_turn.insert(turn, (key, expires));
+    /// Puts `key` last, and returns its position.
+    pub(super) fn push(&mut self, key: OwnedWords, expires: Time) -> Position {
+        let position = Position::MIN.saturating_add(self.positions);
+        self.positions += 1;
+        self.by_position.insert(position, (key, expires));
         if expires != Time::NEVER {
-            self.by_expiry.insert((expires, turn));
+            self.by_expiry.insert((expires, position));
         }
-        turn
+        position
     }
 
-    pub(super) fn remove(&mut self, turn: Turn) -> Option<OwnedWords> {
-        let (key, expires) = self.by_turn.remove(&turn)?;
-        self.by_expiry.remove(&(expires, turn));
+    pub(super) fn remove(&mut self, position: Position) -> Option<OwnedWords> {
+        let (key, expires) = self.by_position.remove(&position)?;
+        self.by_expiry.remove(&(expires, position));
         Some(key)
     }
 
-    pub(super) fn first(&self) -> Option<Turn> {
-        self.by_turn.keys().next().copied()
+    pub(super) fn first(&self) -> Option<Position> {
+        self.by_position.keys().next().copied()
     }
 
-    pub(super) fn next_to_expire(&self) -> Option<(Time, Turn)> {
+    pub(super) fn next_to_expire(&self) -> Option<(Time, Position)> {
         self.by_expiry.first().copied()
     }
 }

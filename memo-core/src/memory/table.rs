@@ -1,40 +1,44 @@
 //! One function's entries.
 
-use std::sync::{
-    Once,
-    atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+use std::{
+    any::Any,
+    sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
 };
 
 use hashbrown::HashTable;
-use parking_lot::Mutex;
 
 use super::{
-    OwnedWords, Record,
+    Cached, OwnedWords,
     key::Hashing,
-    lock::LaneLock,
-    order::{Order, Turn},
+    lock::ShardedLock,
+    order::{Order, Position},
 };
 use crate::{
     report::Report,
-    runtime::clock::{self, Time},
+    runtime::{
+        self, Inherited, Service,
+        clock::{self, Time},
+        sync::Mutex,
+        ticker::{Chore, TICK},
+    },
 };
 
 pub(crate) struct Kept {
     key: OwnedWords,
-    pub(crate) record: Record,
-    /// When no reader so far would accept the record any more.
+    pub(crate) cached: Cached,
+    /// When no reader so far would accept the value any more.
     expires: AtomicU64,
     used: AtomicBool,
     /// Its place in the order, if it will have to go.
-    turn: Option<Turn>,
+    position: Option<Position>,
 }
 
 impl Kept {
-    /// Notes a hit by a reader that accepts the record until it is `lifetime` nanoseconds old.
+    /// Notes a hit by a reader that accepts the value until it is `lifetime` nanoseconds old.
     #[inline(always)]
     pub(crate) fn mark_used(&self, lifetime: u64) {
-        if self.turn.is_some() {
-            let expires = Time(self.record.created.0.saturating_add(lifetime));
+        if self.position.is_some() {
+            let expires = Time(self.cached.created.0.saturating_add(lifetime));
             if !self.used.load(Relaxed) {
                 self.used.store(true, Relaxed);
             }
@@ -52,31 +56,64 @@ struct Entries {
     order: Order,
     /// What the current edit has removed. It is dropped after the lock is released, because a
     /// value's `Drop` may call this cache.
-    removed: Vec<Record>,
+    removed: Vec<Cached>,
 }
 
 pub(crate) struct Table {
-    entries: LaneLock<Entries>,
+    entries: ShardedLock<Entries>,
     /// A copy of theirs, so that a key is hashed before the lock is taken.
     hasher: Hashing,
     next_expiry: AtomicU64,
-    is_swept: Once,
     report: &'static Report,
 }
 
-/// The tables that have had an entry with an expiry.
-static EXPIRING: Mutex<Vec<&Table>> = Mutex::new(Vec::new());
+/// Every table of the process.
+#[derive(Default)]
+struct Tables(Mutex<Vec<&'static Table>>);
+
+impl Inherited for Tables {
+    fn try_freeze(&'static self) -> Option<Box<dyn Any>> {
+        let tables = self.0.try_lock()?;
+        let locks: Vec<_> = tables.iter().map(|table| table.entries.exclusive()).collect();
+        Some(Box::new((locks, tables)))
+    }
+}
+
+/// Drops the expired values of tables that nobody calls any more.
+#[derive(Default)]
+struct Expiry(Chore);
+
+impl Service for Expiry {
+    fn tick(&'static self) {
+        // A tick late, so that the call that finds a value expired can say so.
+        let overdue = Time(Time::now().0.saturating_sub(clock::nanos(TICK.get())));
+        if Table::all().iter().any(|table| table.has_expired(overdue)) {
+            let sweep = move || Table::all().iter().for_each(|table| table.sweep(overdue));
+            self.0.start("memo-expiry", sweep);
+        }
+    }
+}
 
 impl Table {
-    pub(crate) fn new(report: &'static Report) -> Self {
+    pub(crate) fn new(report: &'static Report) -> &'static Self {
         let entries = Entries::default();
-        Self {
+        let table = Box::leak(Box::new(Self {
             hasher: entries.hasher.clone(),
-            entries: LaneLock::new(entries),
+            entries: ShardedLock::new(entries),
             next_expiry: Time::NEVER.0.into(),
-            is_swept: Once::new(),
             report,
-        }
+        }));
+        runtime::inherited::<Tables>().0.lock().push(table);
+        table
+    }
+
+    fn all() -> Vec<&'static Self> {
+        runtime::inherited::<Tables>().0.lock().clone()
+    }
+
+    /// The tables of the cache `name`.
+    pub(crate) fn of_cache(name: &str) -> impl Iterator<Item = &'static Self> {
+        Self::all().into_iter().filter(move |table| table.report.name == name)
     }
 
     /// `read` runs under the lock, so it must be quick, and must not call the cache.
@@ -93,36 +130,31 @@ impl Table {
         )
     }
 
-    pub(crate) fn insert(
-        &'static self,
-        key: &[u8],
-        record: Record,
-        expires: Time,
-        bound: Option<usize>,
-    ) {
+    pub(crate) fn insert(&self, key: &[u8], cached: Cached, expires: Time, bound: Option<usize>) {
         if bound == Some(0) {
             return;
         }
         if expires != Time::NEVER {
-            self.is_swept.call_once(|| self.sweep_while_idle());
+            runtime::ticking::<Expiry>();
         }
         let key = OwnedWords::new(key);
         let hash = self.hasher.of(key.words());
         let evicted = self.edit(|entries| {
             // What was read from the disk may arrive after a newer result.
             let is_newer = |kept: &Kept| {
-                kept.record.created > record.created && kept.record.created <= Time::now()
+                kept.cached.created > cached.created && kept.cached.created <= Time::now()
             };
             if entries.get(hash, key.words()).is_some_and(is_newer) {
-                entries.removed.push(record);
+                entries.removed.push(cached);
                 return 0;
             }
             entries.remove(hash, key.words());
             let evicted = bound.map_or(0, |bound| entries.evict_to(bound - 1));
-            let turn = (bound.is_some() || expires != Time::NEVER)
+            let position = (bound.is_some() || expires != Time::NEVER)
                 .then(|| entries.order.push(key.clone(), expires));
             let rehash = |kept: &Kept| entries.hasher.of(kept.key.words());
-            let kept = Kept { key, record, expires: expires.0.into(), used: false.into(), turn };
+            let kept =
+                Kept { key, cached, expires: expires.0.into(), used: false.into(), position };
             entries.all.insert_unique(hash, kept, rehash);
             evicted
         });
@@ -138,17 +170,22 @@ impl Table {
     pub(crate) fn remove_if(&self, doomed: impl Fn(&[u8]) -> bool) {
         self.edit(|Entries { all, hasher, order, removed }| {
             for kept in all.extract_if(|kept| doomed(kept.key.bytes())) {
-                kept.turn.map(|turn| order.remove(turn));
-                removed.push(kept.record);
+                kept.position.map(|position| order.remove(position));
+                removed.push(kept.cached);
             }
             all.shrink_to_fit(|kept| hasher.of(kept.key.words()));
         });
     }
 
+    #[inline]
+    fn has_expired(&self, now: Time) -> bool {
+        self.next_expiry.load(Relaxed) < now.0
+    }
+
     /// Drops what expired before `now`.
     #[inline]
     pub(crate) fn sweep(&self, now: Time) {
-        if self.next_expiry.load(Relaxed) < now.0 {
+        if self.has_expired(now) {
             self.sweep_now(now);
         }
     }
@@ -156,24 +193,11 @@ impl Table {
     #[cold]
     fn sweep_now(&self, now: Time) {
         self.edit(|entries| {
-            while let Some((_, turn)) = entries.order.next_to_expire().filter(|due| due.0 < now) {
-                entries.reconsider(turn, |kept| Time(kept.expires.load(Relaxed)) >= now);
+            while let Some((_, position)) = entries.order.next_to_expire().filter(|due| due.0 < now)
+            {
+                entries.reconsider(position, |kept| Time(kept.expires.load(Relaxed)) >= now);
             }
         });
-    }
-
-    /// A table that nobody calls any more must let go of its expired values too.
-    fn sweep_while_idle(&'static self) {
-        let mut tables = EXPIRING.lock();
-        if tables.is_empty() {
-            clock::every_second("memo-expiry", || {
-                // A second late, so that the call that finds a value expired can say so.
-                let overdue = Time(Time::now().0.saturating_sub(1_000_000_000));
-                let tables = EXPIRING.lock().clone();
-                tables.iter().for_each(|table| table.sweep(overdue));
-            });
-        }
-        tables.push(self);
     }
 
     fn edit<R>(&self, change: impl FnOnce(&mut Entries) -> R) -> R {
@@ -201,29 +225,29 @@ impl Entries {
     fn remove(&mut self, hash: u64, key: &[u64]) -> bool {
         let found = self.all.find_entry(hash, |kept| kept.key.is(key));
         let Ok((kept, _)) = found.map(|found| found.remove()) else { return false };
-        kept.turn.map(|turn| self.order.remove(turn));
-        self.removed.push(kept.record);
+        kept.position.map(|position| self.order.remove(position));
+        self.removed.push(kept.cached);
         true
     }
 
     /// Puts the entry last in the order if it is `spared`; else removes it. Says whether it went.
-    fn reconsider(&mut self, turn: Turn, spared: impl FnOnce(&Kept) -> bool) -> bool {
-        let Some(key) = self.order.remove(turn) else { return false };
+    fn reconsider(&mut self, position: Position, spared: impl FnOnce(&Kept) -> bool) -> bool {
+        let Some(key) = self.order.remove(position) else { return false };
         let hash = self.hasher.of(key.words());
         match self.all.find_mut(hash, |kept| kept.key.is(key.words())) {
             Some(kept) if spared(kept) => {
-                kept.turn = Some(self.order.push(key, Time(*kept.expires.get_mut())));
+                kept.position = Some(self.order.push(key, Time(*kept.expires.get_mut())));
                 false
             }
             _ => self.remove(hash, key.words()),
         }
     }
 
-    /// Evicts in order of arrival, but gives an entry that was used since its last turn another.
+    /// Evicts in order of arrival, but gives an entry that was used since its last position another.
     fn evict_to(&mut self, bound: usize) -> u64 {
         let mut evicted = 0;
-        while let Some(turn) = self.order.first().filter(|_| self.all.len() > bound) {
-            evicted += u64::from(self.reconsider(turn, |kept| kept.used.swap(false, Relaxed)));
+        while let Some(position) = self.order.first().filter(|_| self.all.len() > bound) {
+            evicted += u64::from(self.reconsider(position, |kept| kept.used.swap(false, Relaxed)));
         }
         evicted
     }

@@ -14,7 +14,14 @@ pub(crate) use processor::processor_kind;
 #[cfg(unix)]
 pub(crate) use unix::*;
 
-use std::{fs::File, io};
+use std::{
+    fs::File,
+    io, ptr,
+    sync::atomic::{
+        AtomicPtr,
+        Ordering::{AcqRel, Acquire},
+    },
+};
 
 /// Tells one file from another, whatever their paths.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,4 +79,39 @@ pub(crate) fn buffer<T>(len: usize) -> io::Result<Vec<T>> {
         }
     }
     Ok(buffer)
+}
+
+/// A `OnceLock` that can be emptied, and that has no lock for a forked child to inherit. Its values
+/// are never dropped.
+pub(crate) struct Replaceable<T: Sync + 'static>(AtomicPtr<T>);
+
+impl<T: Sync> Replaceable<T> {
+    pub(crate) const fn new() -> Self {
+        Self(AtomicPtr::new(ptr::null_mut()))
+    }
+
+    pub(crate) fn get(&self) -> Option<&'static T> {
+        Self::borrow(self.0.load(Acquire))
+    }
+
+    /// If threads race, each may call `make`, and all get the first one's value.
+    pub(crate) fn get_or_init(&self, make: impl Fn() -> T) -> &'static T {
+        loop {
+            if let Some(value) = self.get() {
+                return value;
+            }
+            let new = Box::into_raw(Box::new(make()));
+            let _ = self.0.compare_exchange(ptr::null_mut(), new, AcqRel, Acquire);
+        }
+    }
+
+    pub(crate) fn take(&self) -> Option<&'static T> {
+        Self::borrow(self.0.swap(ptr::null_mut(), AcqRel))
+    }
+
+    #[allow(unsafe_code)]
+    fn borrow(pointer: *mut T) -> Option<&'static T> {
+        // SAFETY: the cell holds null or a leaked box, which nothing frees or borrows mutably.
+        unsafe { pointer.as_ref() }
+    }
 }

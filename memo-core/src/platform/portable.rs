@@ -52,6 +52,10 @@ pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
     std::fs::create_dir_all(path)
 }
 
+pub(crate) fn create_private_file(path: &Path) -> io::Result<File> {
+    File::create_new(path)
+}
+
 pub(crate) fn is_executable(_metadata: &Metadata) -> bool {
     true
 }
@@ -93,6 +97,11 @@ pub(crate) fn host_name() -> String {
 }
 
 pub(crate) fn at_exit(_hook: extern "C" fn()) {}
+
+pub(crate) fn at_fork(_before: extern "C" fn(), _parent: extern "C" fn(), _child: extern "C" fn()) {
+}
+
+pub(crate) fn disown(_file: &File) {}
 
 pub(crate) fn thread_cpu_time() -> Duration {
     Duration::ZERO

@@ -89,6 +89,11 @@ pub(crate) fn create_private_folder(path: &Path) -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(path)
 }
 
+/// Creates a file that only its owner can open.
+pub(crate) fn create_private_file(path: &Path) -> io::Result<File> {
+    File::options().read(true).write(true).create_new(true).mode(0o600).open(path)
+}
+
 pub(crate) fn is_executable(metadata: &Metadata) -> bool {
     metadata.mode() & 0o111 != 0
 }
@@ -146,6 +151,24 @@ pub(crate) fn host_name() -> String {
 pub(crate) fn at_exit(hook: extern "C" fn()) {
     // SAFETY: `hook` is a plain function, which lives as long as the code that registers it.
     unsafe { libc::atexit(hook) };
+}
+
+/// Runs `before` on a thread that is about to fork, and then one of the others on each side.
+#[allow(unsafe_code)]
+pub(crate) fn at_fork(before: extern "C" fn(), parent: extern "C" fn(), child: extern "C" fn()) {
+    // SAFETY: as for `at_exit`.
+    unsafe { libc::pthread_atfork(Some(before), Some(parent), Some(child)) };
+}
+
+/// In a forked child: lets go of a file of the parent's, so that its lock ends with the parent.
+#[allow(unsafe_code)]
+pub(crate) fn disown(file: &File) {
+    use std::os::fd::AsRawFd;
+    if let Ok(nothing) = File::open("/dev/null") {
+        // SAFETY: both descriptors are open, and `file`'s stays so, for its owner to close.
+        unsafe { libc::dup2(nothing.as_raw_fd(), file.as_raw_fd()) };
+        let _ = rustix::io::fcntl_setfd(file, rustix::io::FdFlags::CLOEXEC);
+    }
 }
 
 /// The processor time that the calling thread has used.

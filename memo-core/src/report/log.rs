@@ -4,17 +4,24 @@ use std::{
     fmt,
     io::Write,
     sync::{
-        Arc, Once, Weak,
+        Arc, Weak,
         atomic::{AtomicBool, AtomicU8, Ordering::Relaxed},
     },
-    time::{Duration, Instant},
+    time::Instant,
 };
 
-use parking_lot::Mutex;
 use tracing::{Dispatch, dispatcher, subscriber::NoSubscriber};
 
-use super::{Unstored, Warning, human::printable};
-use crate::{Error, config::parse, runtime::clock};
+use super::{Warning, human::printable};
+use crate::{
+    Error,
+    config::parse,
+    runtime::{
+        self, Inherited, Service,
+        sync::Mutex,
+        ticker::{Chore, TICK},
+    },
+};
 
 /// The value of `MEMO_LOG`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,9 +32,11 @@ pub(crate) enum Level {
     Debug,
 }
 
-/// Above every level, so that a level which is off takes one comparison.
-const UNREAD: u8 = u8::MAX;
-static LEVEL: AtomicU8 = AtomicU8::new(UNREAD);
+/// The level as a number, or zero until `MEMO_LOG` has been read.
+#[derive(Default)]
+struct Configured(AtomicU8);
+
+impl Inherited for Configured {}
 
 impl Level {
     pub(crate) fn from_env() -> Result<Option<Self>, Error> {
@@ -40,20 +49,16 @@ impl Level {
         })
     }
 
-    #[inline]
     pub(crate) fn is_on(self) -> bool {
-        let level = LEVEL.load(Relaxed);
-        self as u8 <= level && (level != UNREAD || self as u8 <= Self::read())
-    }
-
-    #[cold]
-    fn read() -> u8 {
-        let read = Self::from_env();
-        let level = read.clone().ok().flatten().unwrap_or(Self::Warn) as u8;
-        if let (UNREAD, Err(error)) = (LEVEL.swap(level, Relaxed), read) {
-            warn_of_setting(&error, "using the default");
+        let configured = &runtime::inherited::<Configured>().0;
+        if configured.load(Relaxed) == 0 {
+            let read = Self::from_env();
+            let level = read.clone().ok().flatten().unwrap_or(Self::Warn);
+            if let (0, Err(error)) = (configured.swap(level as u8, Relaxed), read) {
+                warn_of_setting(&error, "using the default");
+            }
         }
-        level
+        self as u8 <= configured.load(Relaxed)
     }
 }
 
@@ -118,7 +123,11 @@ struct Line {
     sent: AtomicBool,
 }
 
-static HELD_BACK: Mutex<Vec<Weak<Line>>> = Mutex::new(Vec::new());
+#[derive(Default)]
+struct HeldBack {
+    lines: Mutex<Vec<Weak<Line>>>,
+    sender: Chore,
+}
 
 impl MissLine {
     pub(crate) fn new(
@@ -127,15 +136,13 @@ impl MissLine {
         reason: &'static str,
         detail: String,
     ) -> Self {
-        static CHORE: Once = Once::new();
-        CHORE.call_once(|| clock::every_second("memo-log", send_overdue));
         let (subscriber, began, sent) = (subscriber(), Instant::now(), AtomicBool::new(false));
         let line = Arc::new(Line { cache, function, reason, detail, subscriber, began, sent });
-        HELD_BACK.lock().push(Arc::downgrade(&line));
+        runtime::ticking::<HeldBack>().lines.lock().push(Arc::downgrade(&line));
         Self(line)
     }
 
-    pub(crate) fn send(self, unstored: Option<Unstored>) {
+    pub(crate) fn send(self, unstored: Option<&str>) {
         self.0.send(unstored);
     }
 }
@@ -147,7 +154,7 @@ impl Drop for MissLine {
 }
 
 impl Line {
-    fn send(&self, unstored: Option<Unstored>) {
+    fn send(&self, unstored: Option<&str>) {
         let Self { cache, function, reason, detail, .. } = self;
         let message = match (self.sent.swap(true, Relaxed), unstored) {
             (false, None) => format!("miss: {detail}"),
@@ -164,14 +171,21 @@ impl Line {
     }
 }
 
-fn send_overdue() {
-    let mut overdue = Vec::new();
-    HELD_BACK.lock().retain(|line| match line.upgrade() {
-        Some(line) if line.began.elapsed() < Duration::from_secs(1) => true,
-        line => {
-            overdue.extend(line);
-            false
+impl Service for HeldBack {
+    fn tick(&'static self) {
+        let is_overdue = |line: &Weak<Line>| {
+            line.upgrade().is_some_and(|line| line.began.elapsed() >= TICK.get())
+        };
+        let mut lines = self.lines.lock();
+        lines.retain(|line| line.strong_count() > 0);
+        let has_work = lines.iter().any(is_overdue);
+        drop(lines);
+        if has_work {
+            self.sender.start("memo-log", move || {
+                let due: Vec<_> =
+                    self.lines.lock().extract_if(.., |line| is_overdue(line)).collect();
+                due.iter().filter_map(Weak::upgrade).for_each(|line| line.send(None));
+            });
         }
-    });
-    overdue.iter().for_each(|line| line.send(None));
+    }
 }

@@ -4,7 +4,7 @@ use std::{fmt, time::Duration};
 
 use super::human::duration;
 
-/// What a lookup learns at no extra cost. `call::explain` works out more about `New`.
+/// What a lookup learns at no extra cost. `explain` works out more about `New`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Miss {
     New,
@@ -15,7 +15,7 @@ pub(crate) enum Miss {
     NewerFormat,
     TypeChanged,
     Invalid,
-    Bypassed(&'static str),
+    Bypassed(Bypass),
     Verified,
 }
 
@@ -60,6 +60,32 @@ impl fmt::Display for Miss {
     }
 }
 
+/// Why a call neither reads nor stores.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Bypass {
+    Disabled,
+    Off,
+    Contested,
+    NoRoot,
+    Skipped,
+    NoKey,
+    NoDigest,
+}
+
+impl fmt::Display for Bypass {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Disabled => "`enabled` is false",
+            Self::Off => "the mode is off",
+            Self::Contested => "another function has the same namespace",
+            Self::NoRoot => "there is no usable folder",
+            Self::Skipped => "MEMO_SKIP_PERCENT",
+            Self::NoKey => "an argument has no key",
+            Self::NoDigest => "an input has no digest",
+        })
+    }
+}
+
 /// Completes "result not stored because …".
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Unstored {
@@ -72,9 +98,7 @@ pub(crate) enum Unstored {
     Forgotten,
     ReadOnly,
     Disk,
-    /// `Failed` and `Refused`, in the words of a build.
-    BuildFailed,
-    NothingToRestore,
+    Remote,
 }
 
 impl fmt::Display for Unstored {
@@ -89,8 +113,7 @@ impl fmt::Display for Unstored {
             Self::Forgotten => "its key was forgotten while the body ran",
             Self::ReadOnly => "the mode is read-only",
             Self::Disk => "the disk refused it",
-            Self::BuildFailed => "the build failed",
-            Self::NothingToRestore => "the build left nothing to restore",
+            Self::Remote => "the remote did not take it",
         })
     }
 }

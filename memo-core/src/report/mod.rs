@@ -3,14 +3,14 @@
 pub(crate) mod human;
 mod log;
 mod miss;
+pub(crate) mod secrets;
 pub(crate) mod stats;
 
 use std::{collections::BTreeMap, fmt};
 
-use parking_lot::Mutex;
-
+use crate::runtime;
 pub(crate) use log::{Level, MissLine, warn_of_setting};
-pub(crate) use miss::{Miss, Unstored};
+pub(crate) use miss::{Bypass, Miss, Unstored};
 use stats::Counters;
 
 /// The kinds of warning. Each is given once per cache.
@@ -49,40 +49,46 @@ pub(crate) enum Warning {
 pub(crate) struct Report {
     pub(crate) name: String,
     pub(crate) counters: Counters,
-    warned: Mutex<Vec<Warning>>,
+    /// Whether `MEMO_LOG` is `debug`. Every hit asks.
+    pub(crate) is_verbose: bool,
 }
 
-static REPORTS: Mutex<BTreeMap<&str, &Report>> = Mutex::new(BTreeMap::new());
+/// The kinds of warning that each cache has given.
+type Warned = BTreeMap<String, Vec<Warning>>;
+type Reports = BTreeMap<&'static str, &'static Report>;
 
 impl Report {
     /// A report that `stats` cannot ask for.
     pub(crate) fn unlisted(name: String) -> Self {
-        Self { name, counters: Counters::default(), warned: Mutex::default() }
+        Self { name, counters: Counters::default(), is_verbose: Level::Debug.is_on() }
     }
 
     pub(crate) fn of(name: &str) -> &'static Self {
-        let mut reports = REPORTS.lock();
-        reports.get(name).copied().unwrap_or_else(|| {
+        Self::existing(name).unwrap_or_else(|| {
+            // Made outside the lock: reading `MEMO_LOG` may warn, and a subscriber may use memo.
             let report: &Self = Box::leak(Box::new(Self::unlisted(name.into())));
-            reports.insert(&report.name, report);
-            report
+            runtime::registry::<Reports>().entry(&report.name).or_insert(report)
         })
     }
 
     fn existing(name: &str) -> Option<&'static Self> {
-        REPORTS.lock().get(name).copied()
+        runtime::registry::<Reports>().get(name).copied()
     }
 
     pub(crate) fn would_warn(&self, kind: Warning) -> bool {
-        Level::Warn.is_on() && !self.warned.lock().contains(&kind)
+        Level::Warn.is_on()
+            && !runtime::registry::<Warned>()
+                .get(&self.name)
+                .is_some_and(|given| given.contains(&kind))
     }
 
     /// `message` names the file or variable, the cause, and what happens next.
     #[cold]
     pub(crate) fn warn(&self, kind: Warning, message: fmt::Arguments<'_>) {
-        let mut warned = self.warned.lock();
-        if !warned.contains(&kind) {
-            warned.push(kind);
+        let mut warned = runtime::registry::<Warned>();
+        let given = warned.entry(self.name.clone()).or_default();
+        if !given.contains(&kind) {
+            given.push(kind);
             drop(warned);
             log::warn(&self.name, kind, message);
         }
@@ -97,7 +103,7 @@ impl Report {
 
     #[inline]
     pub(crate) fn debug(&self, function: &str, message: fmt::Arguments<'_>) {
-        if Level::Debug.is_on() {
+        if self.is_verbose {
             log::debug(&self.name, function, message);
         }
     }

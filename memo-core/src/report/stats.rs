@@ -128,10 +128,10 @@ impl Counter {
     }
 }
 
-/// How many stripes the threads without a lane share.
+/// How many stripes the threads without a slot of their own share.
 const SHARED: usize = 8;
 
-/// Hits are counted by lane, so that two threads that only hit share no cache line.
+/// Hits are counted by thread slot, so that two threads that only hit share no cache line.
 #[derive(Default)]
 struct Stripe {
     hits: Counter,

@@ -1,6 +1,41 @@
-//! Wall-clock time, and chores that run once a second.
+//! Wall-clock time, and the periods after which memo acts. Tests can move the one and shorten the
+//! others, so that they need not sleep.
 
-use std::time::{Duration, SystemTime, UNIX_EPOCH};
+use std::{
+    sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed},
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+struct Clock {
+    ahead_nanos: AtomicU64,
+    period_divisor: AtomicU32,
+}
+
+static CLOCK: Clock = Clock { ahead_nanos: AtomicU64::new(0), period_divisor: AtomicU32::new(1) };
+
+/// For tests: puts this process's wall clock ahead. The dates of files do not follow.
+pub fn advance_clock(by: Duration) {
+    CLOCK.ahead_nanos.fetch_add(nanos(by), Relaxed);
+}
+
+/// For tests: makes this process's heartbeats, stalls, leases and retries so many times quicker.
+pub fn shorten_periods(divisor: u32) {
+    CLOCK.period_divisor.store(divisor.max(1), Relaxed);
+}
+
+/// A fixed length of time that [`shorten_periods`] scales.
+#[derive(Clone, Copy)]
+pub(crate) struct Period(Duration);
+
+impl Period {
+    pub(crate) const fn millis(millis: u64) -> Self {
+        Self(Duration::from_millis(millis))
+    }
+
+    pub(crate) fn get(self) -> Duration {
+        self.0 / CLOCK.period_divisor.load(Relaxed)
+    }
+}
 
 /// Nanoseconds since 1970. Entries outlive processes, so their ages cannot use `Instant`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -10,7 +45,7 @@ impl Time {
     pub(crate) const NEVER: Self = Self(u64::MAX);
 
     pub(crate) fn now() -> Self {
-        SystemTime::now().into()
+        Self(Self::from(SystemTime::now()).0.saturating_add(CLOCK.ahead_nanos.load(Relaxed)))
     }
 
     /// Zero if `earlier` is in fact later.
@@ -36,16 +71,4 @@ impl From<SystemTime> for Time {
 #[inline]
 pub(crate) fn nanos(duration: Duration) -> u64 {
     u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX)
-}
-
-/// Runs `chore` once a second for the rest of the process, on a thread of its own so that a slow
-/// chore delays no other. Every chore is an improvement that calls can do without, so a system
-/// that refuses the thread is no error.
-pub(crate) fn every_second(name: &str, chore: fn()) {
-    let _ = std::thread::Builder::new().name(name.into()).spawn(move || {
-        loop {
-            std::thread::sleep(Duration::from_secs(1));
-            let _ = std::panic::catch_unwind(chore);
-        }
-    });
 }

@@ -1,41 +1,47 @@
-//! Lanes: a small number for each thread, by which threads keep out of each other's cache lines.
+//! A small number for each thread, by which threads keep out of each other's cache lines.
 
 use std::{
     cell::Cell,
     ops::Deref,
     sync::atomic::{
-        AtomicU64, AtomicUsize,
+        AtomicU64,
         Ordering::{Acquire, Relaxed, Release},
     },
 };
 
-/// How many threads can have a lane to themselves at one time: the bits of a word.
+use super::Inherited;
+
+/// How many threads can have a slot to themselves at one time: the bits of a word.
 pub(crate) const SLOTS: usize = u64::BITS as usize;
 
 const UNASSIGNED: usize = usize::MAX;
 
-static TAKEN: AtomicU64 = AtomicU64::new(0);
+/// A bit for each slot that a thread has.
+#[derive(Default)]
+struct Taken(AtomicU64);
+
+impl Inherited for Taken {}
 
 thread_local! {
     static NUMBER: Cell<usize> = const { Cell::new(UNASSIGNED) };
-    static TENANCY: Tenancy = const { Tenancy };
+    static RELEASE: ReleaseAtExit = const { ReleaseAtExit };
 }
 
-/// Frees the thread's lane when it ends.
-struct Tenancy;
+/// Frees the thread's slot when the thread ends.
+struct ReleaseAtExit;
 
-impl Drop for Tenancy {
+impl Drop for ReleaseAtExit {
     fn drop(&mut self) {
-        let number = NUMBER.replace(spare_number());
+        let number = NUMBER.replace(shared_number());
         if number < SLOTS {
-            TAKEN.fetch_and(!(1 << number), Release);
+            super::inherited::<Taken>().0.fetch_and(!(1 << number), Release);
         }
     }
 }
 
-fn spare_number() -> usize {
-    static SPARES: AtomicUsize = AtomicUsize::new(0);
-    SLOTS + SPARES.fetch_add(1, Relaxed) % SLOTS
+/// The number of a thread that has no slot to itself.
+fn shared_number() -> usize {
+    SLOTS + super::serial() as usize % SLOTS
 }
 
 /// The calling thread's number. If it is below [`SLOTS`], no other thread has it; until the thread
@@ -45,13 +51,14 @@ pub(crate) fn current() -> usize {
     NUMBER.get()
 }
 
-/// As [`current`], after giving the thread a lane if one is free.
+/// As [`current`], after giving the thread a slot if one is free.
 pub(crate) fn assigned() -> usize {
     if NUMBER.get() == UNASSIGNED {
-        let take = || TAKEN.fetch_update(Acquire, Relaxed, |all| Some(all | all.checked_add(1)?));
-        // A thread that is ending could not give its lane back.
-        let before = TENANCY.try_with(|_| take().ok()).ok().flatten();
-        NUMBER.set(before.map_or_else(spare_number, |all| all.trailing_ones() as usize));
+        let taken = &super::inherited::<Taken>().0;
+        let take = || taken.fetch_update(Acquire, Relaxed, |all| Some(all | all.checked_add(1)?));
+        // A thread that is ending could not give its slot back.
+        let before = RELEASE.try_with(|_| take().ok()).ok().flatten();
+        NUMBER.set(before.map_or_else(shared_number, |all| all.trailing_ones() as usize));
     }
     NUMBER.get()
 }
@@ -77,16 +84,16 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_lane_has_one_thread_at_a_time_and_is_used_again() {
+    fn a_slot_has_one_thread_at_a_time_and_is_used_again() {
         let threads = SLOTS + 8;
         let all_alive = Barrier::new(threads);
-        let lanes: Vec<_> = thread::scope(|scope| {
+        let slots: Vec<_> = thread::scope(|scope| {
             let spawn = |_| scope.spawn(|| (assigned(), all_alive.wait()).0);
             let handles: Vec<_> = (0..threads).map(spawn).collect();
             handles.into_iter().map(|it| it.join().unwrap()).filter(|&it| it < SLOTS).collect()
         });
-        assert_eq!(BTreeSet::from_iter(&lanes).len(), lanes.len());
-        // Other tests may hold every lane for a while.
+        assert_eq!(BTreeSet::from_iter(&slots).len(), slots.len());
+        // Other tests may hold every slot for a while.
         assert!((0..100_000).any(|_| thread::spawn(assigned).join().unwrap() < SLOTS));
     }
 }

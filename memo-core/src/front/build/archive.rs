@@ -17,7 +17,7 @@ use super::{
     manifest::{Manifest, Member},
 };
 use crate::{
-    call::tiers::OnDisk,
+    call::typed::OnDisk,
     platform,
     store::entry::{Codec, Encoded, Entry, Payload},
     value::Equality,

@@ -22,6 +22,7 @@ mod placeholder;
 mod restore;
 mod strays;
 mod walk;
+mod wording;
 
 use std::{
     cell::{Cell, OnceCell},
@@ -35,10 +36,10 @@ use serde_json::json;
 use super::caches::Handle;
 use crate::{
     Error, Mode,
-    call::{Call, explain::build::KIND, shape::InOk, tiers::No},
+    call::{Call, shape::InOk, typed::No},
     config::scope::Access,
     report::{Report, Warning},
-    store::local::namespace::Description,
+    store::Description,
 };
 use archive::{Archive, Archived};
 use collect::NotStored;
@@ -46,6 +47,8 @@ pub use key::BuildKey;
 use key::Recipe;
 use listing::Listing;
 
+/// The name that builds have among a cache's functions.
+const KIND: &str = "BuildCache";
 const RETENTION_SECONDS: u64 = 72 * 3600;
 
 /// A build's archive is made only once the sequence has said that it would be stored.
@@ -285,7 +288,8 @@ impl BuildCache {
         });
         let description =
             Description { retention_seconds: Some(RETENTION_SECONDS), ..Description::default() };
-        let mut handle = Handle::new(KIND, &self.name, namespace, Some(description));
+        let mut handle =
+            Handle::new(KIND, &self.name, namespace, Some(description), &wording::BuildWording);
         self.root.iter().for_each(|root| handle.set_dir(root));
         let mut call = handle.call::<Rules<E>>(&key.ok().map(BuildKey::summary));
         // The codec names the type, and the name of a private one must not reach the disk.

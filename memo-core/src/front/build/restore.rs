@@ -14,7 +14,7 @@ use super::{
     archive::Archive,
     listing::{Node, STAGED},
 };
-use crate::{Error, platform, store::local::file::unique_name};
+use crate::{Error, platform, runtime::unique_name};
 
 /// Lets a folder's owner create files in it.
 const OWNER_ACCESS: u32 = 0o700;

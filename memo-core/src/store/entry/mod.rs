@@ -89,6 +89,23 @@ pub(crate) struct Label {
     pub(crate) took: Duration,
 }
 
+impl Label {
+    /// The length of the trailer that holds this label.
+    pub(crate) fn trailer_len(&self) -> u64 {
+        (self.key.len() + FIXED) as u64
+    }
+}
+
+/// What is known of a result without its value, in memory as in every tier.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Meta {
+    /// When the body returned it. This also identifies the result: all its copies have one time.
+    pub(crate) created: Time,
+    pub(crate) took_micros: u64,
+    /// Whether the result is a stored `None`.
+    pub(crate) is_none: bool,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Trailer {
     pub(crate) label: Label,
@@ -100,6 +117,16 @@ pub(crate) struct Trailer {
 }
 
 impl Trailer {
+    pub(crate) fn meta(&self) -> Meta {
+        let (created, took_micros) = (self.label.created, clock::nanos(self.label.took) / 1000);
+        Meta { created, took_micros, is_none: self.codec == Codec::Nothing }
+    }
+
+    /// The length of the whole entry.
+    pub(crate) fn entry_len(&self) -> u64 {
+        self.payload_len + self.label.trailer_len()
+    }
+
     fn to_bytes(&self) -> Vec<u8> {
         let Label { namespace, key, created, took } = &self.label;
         let mut bytes = Vec::with_capacity(key.len() + FIXED);

@@ -14,7 +14,7 @@ use std::{
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use super::{CHECKED_UP_TO, Codec, Fault, PIECE, Trailer, WINDOW};
-use crate::platform;
+use crate::{platform, runtime};
 
 /// From here on, numbers go from the file to their `Vec` a piece at a time, and are never held twice.
 const STREAM_FROM: u64 = 16 << 20;
@@ -42,6 +42,26 @@ impl Opened {
             Err(error) if error.kind() == ErrorKind::NotFound => Err(Fault::Absent),
             opened => opened.and_then(Self::read).map_err(not_a_file)?,
         }
+    }
+
+    /// An entry of `len` bytes that `write` writes to a temporary file with no name.
+    pub(crate) fn spooled(
+        len: u64,
+        write: impl FnOnce(&mut File) -> Result<(), Fault>,
+    ) -> Result<Self, Fault> {
+        platform::check_file_size(len)?;
+        let path = std::env::temp_dir().join(format!("memo-{}", runtime::unique_name()));
+        let mut file = platform::create_private_file(&path).map_err(Fault::Io)?;
+        let _ = std::fs::remove_file(path);
+        write(&mut file)?;
+        file.rewind()?;
+        Self::read(file)?
+    }
+
+    /// The entry's file, from its start.
+    pub(crate) fn whole_file(&mut self) -> io::Result<File> {
+        self.file.rewind()?;
+        self.file.try_clone()
     }
 
     fn read(mut file: File) -> io::Result<Result<Self, Fault>> {
@@ -159,20 +179,25 @@ impl Payload {
 /// A mapped payload. It holds no file descriptor.
 pub(crate) struct Mapping(memmap2::Mmap);
 
-static MAPPINGS: AtomicUsize = AtomicUsize::new(0);
+/// How many mappings the process has.
+#[derive(Default)]
+struct Mappings(AtomicUsize);
+
+impl runtime::Inherited for Mappings {}
 
 impl Mapping {
     fn new(file: &File, len: usize) -> Option<Self> {
-        let mapping =
-            (MAPPINGS.load(Relaxed) < MOST_MAPPINGS).then(|| platform::map(file, len))?.ok()?;
-        MAPPINGS.fetch_add(1, Relaxed);
+        let mapping = (runtime::inherited::<Mappings>().0.load(Relaxed) < MOST_MAPPINGS)
+            .then(|| platform::map(file, len))?
+            .ok()?;
+        runtime::inherited::<Mappings>().0.fetch_add(1, Relaxed);
         Some(Self(mapping))
     }
 }
 
 impl Drop for Mapping {
     fn drop(&mut self) {
-        MAPPINGS.fetch_sub(1, Relaxed);
+        runtime::inherited::<Mappings>().0.fetch_sub(1, Relaxed);
     }
 }
 

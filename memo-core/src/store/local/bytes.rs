@@ -12,8 +12,6 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use parking_lot::Mutex;
-
 use super::{
     age::{Ages, Writer},
     file::{self, Locked, Temporary},
@@ -25,7 +23,7 @@ use crate::{
     config::{Cap, parse},
     platform,
     report::{Report, Warning, human},
-    runtime::clock::Time,
+    runtime::{clock::Time, sync::Mutex},
     store::entry::{self, Codec, Fault, Label, Opened, Payload},
 };
 

@@ -7,40 +7,37 @@
 use std::{
     fs::{self, File},
     io::ErrorKind,
+    ops::RangeInclusive,
     path::{Path, PathBuf},
     sync::{Arc, Weak},
     time::{Duration, Instant},
 };
 
-use parking_lot::Mutex;
-
 use super::{
-    Root, Slot, cycle,
-    file::{self, Locked},
+    Root, cycle,
+    file::Locked,
     holder::{Holder, Other},
 };
 use crate::{
     platform::{self, FileId},
     report::{Warning, human},
-    runtime::clock::Time,
+    runtime::{
+        self, Service,
+        clock::{Period, Time},
+        sync::Mutex,
+    },
+    store::{
+        EntryId, Locks,
+        locks::{Attempt, End, Guard, StallCheck, Ticket},
+    },
 };
 
 pub(super) const EXTENSIONS: [&str; 2] = ["claim", "waiting"];
 
 /// How old the first holder's heartbeat may be. Each replacement gets twice as long.
-const STALL: Duration = Duration::from_secs(30);
+const STALL: Period = Period::millis(30_000);
 
-/// The outcome of asking for a key.
-pub(crate) enum Attempt<C> {
-    Held(C),
-    /// Someone else has it, who is named.
-    Busy(String),
-    /// Go ahead without a claim: the wait is over, would never end, or cannot be arranged.
-    Unclaimed,
-}
-
-/// The right to compute a key. Dropping it hands the key to one waiter.
-pub(crate) struct Claim(Arc<Link>);
+struct Claim(Arc<Link>);
 
 struct Link {
     /// None once it is released.
@@ -62,22 +59,16 @@ impl Link {
     }
 }
 
-type IsStalled = Box<dyn Fn() -> bool + Send>;
-
-static WATCHED: Mutex<Vec<(Weak<Link>, IsStalled)>> = Mutex::new(Vec::new());
-
-impl Claim {
-    /// Lets all waiters go ahead.
-    pub(crate) fn finish(self) {
-        if let Some(path) = &*self.0.path.lock() {
+impl Guard for Claim {
+    fn release(self: Box<Self>, end: End) {
+        // Waiters that find the entry need no other signal.
+        if let Some(path) = self.0.path.lock().as_ref().filter(|_| end == End::Unstored) {
             let _ = fs::remove_file(path.with_extension(EXTENSIONS[1]));
         }
     }
 
-    /// The heartbeat shows only that the process runs. This gives the claim up when `is_stalled`
-    /// says that its computation does not.
-    pub(crate) fn release_when(&self, is_stalled: impl Fn() -> bool + Send + 'static) {
-        WATCHED.lock().push((Arc::downgrade(&self.0), Box::new(is_stalled)));
+    fn release_when(&self, is_stalled: StallCheck) {
+        runtime::ticking::<Watched>().0.lock().push((Arc::downgrade(&self.0), is_stalled));
     }
 }
 
@@ -87,11 +78,18 @@ impl Drop for Claim {
     }
 }
 
-pub(super) fn release_stalled() {
-    let is_over =
-        |(link, is_stalled): &mut (Weak<Link>, IsStalled)| link.strong_count() == 0 || is_stalled();
-    let over: Vec<_> = WATCHED.lock().extract_if(.., is_over).collect();
-    over.iter().filter_map(|(link, _)| link.upgrade()).for_each(|link| link.release());
+/// The claims of computations that may stall while their process's heartbeat goes on.
+#[derive(Default)]
+struct Watched(Mutex<Vec<(Weak<Link>, StallCheck)>>);
+
+impl Service for Watched {
+    fn tick(&'static self) {
+        let is_over = |(link, is_stalled): &mut (Weak<Link>, StallCheck)| {
+            link.strong_count() == 0 || is_stalled()
+        };
+        let over: Vec<_> = self.0.lock().extract_if(.., is_over).collect();
+        over.iter().filter_map(|(link, _)| link.upgrade()).for_each(|link| link.release());
+    }
 }
 
 /// Inode numbers are reused at once, so the time is needed too.
@@ -102,84 +100,71 @@ fn identify(path: &Path) -> Option<(FileId, Time)> {
 
 /// What a caller remembers from one attempt to the next.
 #[derive(Default)]
-pub(crate) struct Queue {
+struct Waiter {
+    /// The `.waiting` file under which it waits.
     mark: Option<(FileId, Time)>,
-    /// The last holder, and whether it was on its way to a stall.
-    holder: Option<(String, bool)>,
+    /// The last holder, if it was on its way to a stall.
+    late_holder: Option<String>,
     takeovers: u32,
     edge: Option<cycle::Edge>,
 }
 
-impl Queue {
-    /// Whether the holder is itself waiting for one of `held`, which are ids of claims, or this
-    /// process's token for all of them. Until the wait ends, other processes can ask the same.
-    pub(crate) fn closes_cycle(&mut self, slot: &Slot, held: &[String]) -> bool {
-        let Some((holder, _)) = self.holder.as_ref().filter(|_| !held.is_empty()) else {
-            return false;
-        };
-        let root = slot.folder.root;
-        self.edge.get_or_insert_with(|| cycle::Edge::new(root)).closes_cycle(
-            root,
-            held,
-            [slot.id().into(), holder.clone()],
-        )
-    }
-
-    /// Whether the caller has waited for another process.
-    pub(crate) fn has_waited(&self) -> bool {
-        self.mark.is_some()
-    }
-
-    /// The token of the last process that the caller found holding the key.
-    pub(crate) fn last_holder(&self) -> Option<&str> {
-        self.holder.as_ref().map(|(token, _)| token.as_str())
-    }
-
-    /// The caller has stopped waiting for now.
-    pub(crate) fn leave(&mut self) {
-        self.edge = None;
-    }
-
-    /// The entry is there, so nobody need wait. A mark that was made just after the holder finished
-    /// would otherwise stay behind.
-    pub(crate) fn dissolve(&mut self, slot: &Slot) {
-        if self.mark.take().is_some() {
-            let _ = fs::remove_file(slot.claim_path().with_extension(EXTENSIONS[1]));
-        }
-    }
-
-    fn note(&mut self, other: &Other, age: Duration) {
-        if self.holder.as_ref().is_some_and(|(token, was_late)| *was_late && *token != other.token)
-        {
+impl Waiter {
+    fn observe(&mut self, other: &Other, age: Duration) {
+        if self.late_holder.as_ref().is_some_and(|late| *late != other.token) {
             self.takeovers += 1;
         }
-        self.holder = Some((other.token.clone(), age > self.period() / 2));
+        self.late_holder = (age > self.patience() / 2).then(|| other.token.clone());
     }
 
-    fn period(&self) -> Duration {
-        STALL.saturating_mul(1 << self.takeovers.min(20))
+    fn patience(&self) -> Duration {
+        STALL.get().saturating_mul(1 << self.takeovers.min(20))
     }
 }
 
-impl Slot {
-    fn claim_path(&self) -> PathBuf {
-        self.folder.root.state.join([self.id(), ".", EXTENSIONS[0]].concat())
+impl Locks for Root {
+    fn acquire(&'static self, tickets: &mut [&mut Ticket]) -> Vec<Attempt> {
+        tickets.iter_mut().map(|ticket| self.claim(ticket)).collect()
     }
 
-    /// Asks for the key, without waiting for it.
-    pub(crate) fn claim(&self, queue: &mut Queue) -> Attempt<Claim> {
-        let (root, report) = (self.folder.root, self.folder.report);
-        let path = self.claim_path();
+    fn closes_cycle(&'static self, ticket: &mut Ticket, held: &[String]) -> bool {
+        let Some(holder) = ticket.last_holder.clone() else { return false };
+        let awaited = [ticket.id.lock_name(), holder];
+        let edge = ticket.state::<Waiter>().edge.get_or_insert_with(|| cycle::Edge::new(self));
+        edge.closes_cycle(self, held, awaited)
+    }
+
+    fn stop_waiting(&'static self, ticket: &mut Ticket, has_found: bool) {
+        let waiter = ticket.state::<Waiter>();
+        waiter.edge = None;
+        // A holder that stores its entry leaves the mark to those who made it.
+        if has_found && waiter.mark.take().is_some() {
+            let _ = fs::remove_file(self.claim_path(&ticket.id).with_extension(EXTENSIONS[1]));
+        }
+    }
+
+    fn poll_interval(&self) -> RangeInclusive<Duration> {
+        Duration::from_micros(200)..=Duration::from_millis(50)
+    }
+}
+
+impl Root {
+    fn claim_path(&self, id: &EntryId) -> PathBuf {
+        self.state.join(id.lock_name() + "." + EXTENSIONS[0])
+    }
+
+    fn claim(&self, ticket: &mut Ticket) -> Attempt {
+        let (report, path) = (ticket.id.report(), self.claim_path(&ticket.id));
         let mark = || path.with_extension(EXTENSIONS[1]);
-        if queue.mark.is_some() && queue.mark != identify(&mark()) {
-            return Attempt::Unclaimed;
+        if ticket.state::<Waiter>().mark.is_some_and(|own| Some(own) != identify(&mark())) {
+            return Attempt::Dismissed;
         }
         let mut lost = None;
         for _ in 0..8 {
-            let Some(holder) = Holder::of(root, report, lost.as_ref()) else { break };
+            let Some(holder) = Holder::of(self, report, lost.as_ref()) else { break };
             let Err(error) = fs::hard_link(&holder.path, &path) else {
                 let link = Link { path: Mutex::new(Some(path)), holder, since: Instant::now() };
-                return Attempt::Held(Claim(Arc::new(link)));
+                return Attempt::Held(Box::new(Claim(Arc::new(link))));
             };
             match error.kind() {
                 ErrorKind::AlreadyExists => {}
@@ -188,22 +173,24 @@ impl Slot {
                     continue;
                 }
                 ErrorKind::Unsupported => {
-                    root.do_without_locks(report, &error);
+                    self.do_without_locks(report, &error);
                     break;
                 }
                 _ => break,
             }
             let Ok(other) = Other::behind(&path) else { continue };
-            if other.token == file::process_token() {
+            if other.token == runtime::process_token() {
                 // Who computes within this process has been settled already.
                 break;
             }
             let age = holder.now().since(other.heartbeat);
-            queue.note(&other, age);
-            if other.is_alive && age < queue.period() {
-                if queue.mark.is_none() {
+            ticket.last_holder = Some(other.token.clone());
+            let waiter = ticket.state::<Waiter>();
+            waiter.observe(&other, age);
+            if other.is_alive && age < waiter.patience() {
+                if waiter.mark.is_none() {
                     let _ = File::create_new(mark());
-                    queue.mark = identify(&mark());
+                    waiter.mark = identify(&mark());
                 }
                 return Attempt::Busy(other.name);
             }
@@ -216,9 +203,9 @@ impl Slot {
                     ),
                 );
             }
-            remove_if_same(root, &path, other.id);
+            remove_if_same(self, &path, other.id);
         }
-        Attempt::Unclaimed
+        Attempt::Unavailable
     }
 }
 

@@ -1,20 +1,26 @@
 //! Finds cycles of waits that run through several processes. A waiter that holds something says
 //! so in a file: what it waits for on the first line, and what it holds on the second.
 
-use std::{fs, path::PathBuf, time::Duration};
+use std::{fs, path::PathBuf};
 
 use super::{Root, file, layout};
-use crate::{platform, runtime::clock::Time};
+use crate::{
+    platform,
+    runtime::{
+        self,
+        clock::{Period, Time},
+    },
+};
 
 pub(super) const EXTENSION: &str = "edge";
 /// A waiter writes its edge again every second, so an older one is a dead process's.
-const FRESH: Duration = Duration::from_secs(5);
+const FRESH: Period = Period::millis(5000);
 
 pub(super) struct Edge(PathBuf);
 
 impl Edge {
     pub(super) fn new(root: &Root) -> Self {
-        Self(root.state.join(format!("{}.{EXTENSION}", file::unique_name())))
+        Self(root.state.join(format!("{}.{EXTENSION}", runtime::unique_name())))
     }
 
     pub(super) fn closes_cycle(&self, root: &Root, held: &[String], awaited: [String; 2]) -> bool {
@@ -24,7 +30,7 @@ impl Edge {
         let Ok(now) = written.map(|metadata| Time::modified(&metadata)) else { return false };
         let read = |path: PathBuf| {
             let edge = platform::open_stored(&path).ok()?;
-            (now.since(Time::modified(&edge.metadata().ok()?)) < FRESH).then_some(())?;
+            (now.since(Time::modified(&edge.metadata().ok()?)) < FRESH.get()).then_some(())?;
             String::from_utf8(file::read_at_most(&edge, 1 << 20).ok()?).ok()
         };
         let texts: Vec<_> = layout::children(&root.state)

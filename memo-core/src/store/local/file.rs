@@ -4,31 +4,15 @@ use std::{
     fs::{self, File, TryLockError},
     io::{self, Read, Seek, Write},
     path::{Path, PathBuf},
-    sync::{
-        LazyLock,
-        atomic::{AtomicU64, Ordering::Relaxed},
-    },
     time::{Duration, Instant},
 };
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::{platform, runtime::clock::Time};
-
-/// Tells this process from every other, on any host.
-pub(crate) fn process_token() -> &'static str {
-    static TOKEN: LazyLock<String> = LazyLock::new(|| {
-        use std::hash::BuildHasher;
-        format!("{:016x}", std::hash::RandomState::new().hash_one(std::process::id()))
-    });
-    &TOKEN
-}
-
-/// A name that no other file has or had.
-pub(crate) fn unique_name() -> String {
-    static NAMES: AtomicU64 = AtomicU64::new(0);
-    format!("{}-{:x}", process_token(), NAMES.fetch_add(1, Relaxed))
-}
+use crate::{
+    platform,
+    runtime::{clock::Time, unique_name},
+};
 
 /// Starts the count in the name of a temporary file that its writer locks. Earlier versions of memo
 /// lock none, and start no count this way.

@@ -6,31 +6,35 @@ use std::{
     io::{self, Write},
     path::{Path, PathBuf},
     sync::{
-        Arc, Once,
+        Arc,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
     time::Duration,
 };
 
-use parking_lot::Mutex;
-
 use super::{Root, file};
 use crate::{
     platform::{self, FileId},
     report::{Report, Warning},
-    runtime::clock::{self, Time},
+    runtime::{self, Service, clock::Time, sync::Mutex},
 };
 
 pub(super) const EXTENSION: &str = "holder";
 
+/// How many holders may stay open without a claim. Making one again costs about as much as a store.
+const MOST_IDLE: usize = 8;
+
 pub(super) struct Holder {
+    root: u32,
     pub(super) path: PathBuf,
     pub(super) id: FileId,
     file: File,
     is_used: AtomicBool,
 }
 
-static HOLDERS: Mutex<Vec<Arc<Holder>>> = Mutex::new(Vec::new());
+/// This process's holders, the newest last.
+#[derive(Default)]
+struct Holders(Mutex<Vec<Arc<Holder>>>);
 
 impl Holder {
     /// This process's holder in `root`, but not the `lost` one, whose file someone deleted. None
@@ -39,37 +43,35 @@ impl Holder {
         if root.has_no_locks.load(Relaxed) {
             return None;
         }
-        let mut current = root.holder.lock();
+        let holders = &runtime::ticking::<Holders>().0;
+        let newest = holders.lock().iter().rfind(|holder| holder.root == root.id).cloned();
         let usable = |holder: &Arc<Self>| lost.is_none_or(|lost| !Arc::ptr_eq(holder, lost));
-        if let Some(holder) = current.upgrade().filter(usable) {
+        if let Some(holder) = newest.filter(usable) {
             holder.is_used.store(true, Relaxed);
             return Some(holder);
         }
         let holder = Arc::new(Self::create(root, report).ok()?);
         // Another process's sweep may be probing the new file just now.
         if let Err(TryLockError::Error(cause)) = file::lock(&holder.file, Duration::from_secs(1)) {
-            drop(current);
             root.do_without_locks(report, &cause);
             return None;
         }
-        *current = Arc::downgrade(&holder);
-        HOLDERS.lock().push(holder.clone());
-        static HEART: Once = Once::new();
-        HEART.call_once(|| {
-            clock::every_second("memo-heartbeat", beat);
-            platform::at_exit(remove_all);
-        });
+        let mut holders = holders.lock();
+        holders.push(holder.clone());
+        let oldest = ..holders.len().saturating_sub(MOST_IDLE);
+        let _closed_unlocked: Vec<_> = holders.extract_if(oldest, |old| !has_claims(old)).collect();
+        drop(holders);
         Some(holder)
     }
 
     fn create(root: &Root, report: &Report) -> io::Result<Self> {
         root.prepare(report)?;
-        let path = root.state.join(format!("{}.{EXTENSION}", file::unique_name()));
+        let path = root.state.join(format!("{}.{EXTENSION}", runtime::unique_name()));
         let file = File::options().read(true).write(true).create_new(true).open(&path)?;
         let id = platform::file_id(&file.metadata()?);
-        let mut holder = Self { path, id, file, is_used: true.into() };
+        let mut holder = Self { root: root.id, path, id, file, is_used: true.into() };
         let (token, process, host) =
-            (file::process_token(), std::process::id(), platform::host_name());
+            (runtime::process_token(), std::process::id(), platform::host_name());
         let text = format!("{token}\nprocess {process} on {host}\n");
         platform::check_file_size(text.len() as u64)?;
         holder.file.write_all(text.as_bytes())?;
@@ -102,23 +104,34 @@ impl Root {
     }
 }
 
-fn beat() {
-    let mut holders = HOLDERS.lock();
-    let is_idle = |holder: &mut Arc<Holder>| {
-        !holder.is_used.swap(false, Relaxed) && Arc::strong_count(holder) == 1
-    };
-    let _dropped_unlocked: Vec<_> = holders.extract_if(.., is_idle).collect();
-    let busy = holders.clone();
-    drop(holders);
-    for holder in busy {
-        let _ = platform::touch(&holder.file);
-    }
-    super::claim::release_stalled();
+fn has_claims(holder: &Arc<Holder>) -> bool {
+    Arc::strong_count(holder) > 1
 }
 
-extern "C" fn remove_all() {
-    for holder in HOLDERS.try_lock().iter().flat_map(|holders| holders.iter()) {
-        let _ = fs::remove_file(&holder.path);
+impl Service for Holders {
+    /// The heartbeat. A holder that has not been used since the last one is closed.
+    fn tick(&'static self) {
+        let mut holders = self.0.lock();
+        let is_idle =
+            |holder: &mut Arc<Holder>| !holder.is_used.swap(false, Relaxed) && !has_claims(holder);
+        let _closed_unlocked: Vec<_> = holders.extract_if(.., is_idle).collect();
+        let busy = holders.clone();
+        drop(holders);
+        for holder in busy {
+            let _ = platform::touch(&holder.file);
+        }
+    }
+
+    fn at_exit(&self) {
+        for holder in self.0.lock().iter() {
+            let _ = fs::remove_file(&holder.path);
+        }
+    }
+
+    fn abandon(&self) {
+        for holder in self.0.try_lock().iter().flat_map(|holders| holders.iter()) {
+            platform::disown(&holder.file);
+        }
     }
 }
 

@@ -63,7 +63,7 @@ pub(crate) fn is_hex(name: &str, len: usize) -> bool {
     name.len() == len && name.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'))
 }
 
-/// Whether `file::unique_name` could have made `name`.
+/// Whether `runtime::unique_name` could have made `name`.
 pub(super) fn is_unique_name(name: &str) -> bool {
     name.split_once('-')
         .is_some_and(|(token, count)| is_hex(token, 16) && is_hex(count, count.len()))

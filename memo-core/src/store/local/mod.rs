@@ -1,10 +1,10 @@
 //! The disk tier: nothing but files, renames and advisory locks, any of which may vanish at any
 //! time. A [`Root`] holds caches, a cache holds [`Folder`]s, one for each namespace, and a
-//! [`Slot`] is the place of one entry in a folder.
+//! `Slot` is the place of one entry in a folder.
 
 mod age;
 pub(crate) mod bytes;
-pub(crate) mod claim;
+mod claim;
 mod cycle;
 pub(crate) mod evict;
 pub(crate) mod file;
@@ -16,9 +16,9 @@ mod root;
 mod slot;
 pub(crate) mod space;
 pub(crate) mod sweep;
+mod tier;
 mod upkeep;
 
 pub(crate) use layout::VERSION;
 pub(crate) use namespace::Folder;
 pub(crate) use root::Root;
-pub(crate) use slot::{Slot, Staged};

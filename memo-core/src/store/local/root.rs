@@ -5,32 +5,29 @@ use std::{
     fs, io,
     path::{Path, PathBuf},
     sync::{
-        LazyLock, OnceLock, Weak,
+        OnceLock,
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
 
-use parking_lot::{Mutex, RwLock};
-
 use super::{
     file,
-    holder::Holder,
     layout::{self, DIGESTS, STATE, VERSION},
-    space::Space,
     upkeep::NewFile,
 };
 use crate::{
     Error,
     config::{Config, scope},
-    key::hex,
     platform,
     report::{Report, Warning},
+    runtime,
 };
 
 /// The first line is fixed by <https://bford.info/cachedir/>.
 const TAG: &str = "Signature: 8a477f597d28d172789f06886806bc55\n\
                    # memo keeps results here that it can compute again. Backups may leave them out.\n";
 
+/// It holds no descriptor, so a program may use any number of them.
 pub(crate) struct Root {
     /// Never zero, which stands for no root.
     pub(crate) id: u32,
@@ -42,18 +39,20 @@ pub(crate) struct Root {
     /// Whether this process has seen the root exist.
     pub(super) is_known: AtomicBool,
     pub(super) has_no_locks: AtomicBool,
-    pub(super) holder: Mutex<Weak<Holder>>,
-    pub(super) space: Space,
 }
+
+#[derive(Default)]
+struct Configured(OnceLock<Result<&'static Root, Error>>);
+
+impl runtime::Inherited for Configured {}
 
 impl Root {
     /// `path` is absolute. Nothing is read or created yet.
     pub(crate) fn at(path: &Path) -> &'static Self {
-        static ROOTS: LazyLock<RwLock<HashMap<PathBuf, &Root>>> = LazyLock::new(RwLock::default);
-        if let Some(root) = ROOTS.read().get(path) {
+        let mut roots = runtime::registry::<HashMap<PathBuf, &'static Self>>();
+        if let Some(root) = roots.get(path) {
             return root;
         }
-        let mut roots = ROOTS.write();
         let id = roots.len() as u32 + 1;
         roots.entry(path.into()).or_insert_with(|| {
             Box::leak(Box::new(Self {
@@ -63,16 +62,14 @@ impl Root {
                 state: path.join(VERSION).join(STATE),
                 is_known: false.into(),
                 has_no_locks: false.into(),
-                holder: Mutex::default(),
-                space: Space::default(),
             }))
         })
     }
 
     pub(crate) fn configured() -> Result<&'static Self, Error> {
-        static ROOT: OnceLock<Result<&Root, Error>> = OnceLock::new();
         let config = Config::current();
-        ROOT.get_or_init(|| config.root().map(|path| Self::at(&path))).clone()
+        let root = &runtime::inherited::<Configured>().0;
+        root.get_or_init(|| config.root().map(|path| Self::at(&path))).clone()
     }
 
     /// The root of `with_dir`, else the configured one.
@@ -129,7 +126,7 @@ impl Root {
 
     fn digests_path(&self, input: &Path) -> PathBuf {
         let name = blake3::hash(input.as_os_str().as_encoded_bytes());
-        self.state.join(DIGESTS).join(hex(&name.as_bytes()[..20]))
+        self.state.join(DIGESTS).join(&name.to_hex()[..40])
     }
 
     /// What `remember_digests` was given for `input`. Using it keeps it from eviction.

@@ -1,109 +1,90 @@
-//! The place of one entry: reading it, writing it, removing it.
+//! The file of one entry: reading it, writing it, removing it.
 
 use std::{
-    io::{self, ErrorKind},
+    io::{self, ErrorKind, Read, Write},
     path::PathBuf,
-    sync::{Arc, OnceLock, atomic::Ordering::Relaxed},
+    sync::atomic::Ordering::Relaxed,
     time::Duration,
 };
 
 use super::{
-    Folder,
+    Folder, Root,
     file::{self, Temporary},
     layout::{self, EXTENSIONS},
-    upkeep::NewFile,
 };
 use crate::{
     config::Cap,
-    key::KeyText,
     platform,
     report::{Unstored, Warning, human},
     runtime::clock::Time,
-    store::entry::{self, Encoded, Fault, Label, Opened, Trailer},
+    store::{
+        EntryId,
+        entry::{self, Entry, Fault, Opened, Trailer},
+        tier::{Content, Gate, PutError, Stored, Written},
+    },
 };
 
 /// A result that took longer is worth a sync. For a cheaper one, the checksum turns what a crash
 /// leaves behind into a miss.
 const SYNC_AFTER: Duration = Duration::from_millis(100);
 
-pub(crate) struct Slot {
-    pub(crate) folder: Arc<Folder>,
-    pub(crate) key: KeyText,
-    pub(crate) path: PathBuf,
-    id: OnceLock<String>,
+pub(super) struct Slot<'a> {
+    id: &'a EntryId,
+    pub(super) folder: Folder<'a>,
+    pub(super) path: PathBuf,
 }
 
-/// An entry that is written but not yet in its place.
-pub(crate) struct Staged {
-    temporary: Temporary,
-    pub(crate) trailer: Trailer,
-    /// The space that the file and any new folders take.
-    usage: u64,
-}
-
-impl Slot {
-    pub(crate) fn new(folder: Arc<Folder>, key: KeyText, is_array: bool) -> Self {
-        let path = layout::entry_path(&folder.path, &key.name, EXTENSIONS[usize::from(is_array)]);
-        Self { folder, key, path, id: OnceLock::new() }
+impl<'a> Slot<'a> {
+    pub(super) fn new(root: &'static Root, id: &'a EntryId) -> Self {
+        let folder = Folder::new(root, &id.namespace);
+        let path = layout::entry_path(&folder.path, &id.name, EXTENSIONS[usize::from(id.is_array)]);
+        Self { id, folder, path }
     }
 
-    /// Names the entry among all of the root's.
-    pub(crate) fn id(&self) -> &str {
-        self.id.get_or_init(|| format!("{:016x}-{}", self.folder.signature, self.key.name))
-    }
-
-    /// The entry, if it is this key's in this namespace.
-    pub(crate) fn open(&self) -> Result<Opened, Fault> {
+    pub(super) fn open(&self) -> Result<LooseEntry, Fault> {
         let opened = Opened::open(&self.path)?;
-        self.check(&opened.trailer)?;
-        Ok(opened)
+        Ok(LooseEntry { root: self.folder.root, id: self.id.clone(), opened })
     }
 
-    pub(crate) fn check(&self, trailer: &Trailer) -> Result<(), Fault> {
-        if trailer.label.namespace == self.folder.signature && trailer.label.key == self.key.text {
-            return Ok(());
+    /// Writes the entry to a temporary file, and renames that if the gate lets it.
+    pub(super) fn put(&self, content: Content<'_>, gate: &dyn Gate) -> Result<Written, PutError> {
+        let (len, is_copy) = match &content {
+            Content::New(value, label) => (value.len + label.trailer_len(), false),
+            Content::Copy(stored) => (stored.trailer().entry_len(), true),
+        };
+        self.check_size(len)?;
+        let failed = |cause| {
+            self.folder.root.warn_of(self.id.report(), "write to", &cause);
+            Unstored::Disk
+        };
+        platform::check_file_size(len).map_err(failed)?;
+        let (mut temporary, folders) = self.temporary().map_err(failed)?;
+        let trailer = match content {
+            Content::New(value, label) => value.write(label, &mut temporary).map_err(failed)?,
+            Content::Copy(stored) => {
+                stored.copy_to(&mut temporary).map_err(failed)?.map_err(PutError::Source)?;
+                stored.trailer().clone()
+            }
+        };
+        // Of a copy, a crash would lose only a download.
+        let is_precious = !is_copy && trailer.label.took > SYNC_AFTER;
+        if is_precious || trailer.payload_len > entry::CHECKED_UP_TO {
+            temporary.file().sync_data().map_err(failed)?;
         }
-        Err(Fault::Damaged("it is another key's entry"))
-    }
-
-    /// Whether the entry here was created after `created`, and not by a clock that runs ahead.
-    pub(crate) fn has_newer(&self, created: Time) -> bool {
-        let own = self.open().map(|opened| opened.trailer.label.created);
-        own.is_ok_and(|own| own > created && own <= Time::now())
-    }
-
-    /// Notes a hit, which keeps the entry from eviction. A root that cannot be written to still
-    /// serves hits, so a failure is no fault.
-    pub(crate) fn mark_used(&self, opened: &Opened) {
-        let _ = platform::touch(&opened.file);
+        let (mut temporary, mut renamed) = (Some(temporary), None);
+        gate.pass(&mut || {
+            if !(is_copy && self.has_newer(trailer.label.created)) {
+                renamed = temporary.take().map(|temporary| temporary.publish(&self.path));
+            }
+        });
+        renamed.ok_or(Unstored::Forgotten)?.map_err(failed)?;
+        self.id.report().counters.bytes_written.add(trailer.payload_len);
         self.folder.mark_in_use();
-        let root = self.folder.root;
-        if !root.is_known.load(Relaxed) {
-            root.is_known.store(true, Relaxed);
-        }
-        root.sweep_after_hit(self.folder.report);
+        Ok(Written { trailer, usage: folders + len.next_multiple_of(4096) })
     }
 
-    /// Writes the entry to a temporary file. A failure has been warned of.
-    pub(crate) fn stage(
-        &self,
-        value: Encoded,
-        created: Time,
-        took: Duration,
-    ) -> Result<Staged, Unstored> {
-        let label =
-            Label { namespace: self.folder.signature, key: self.key.text.clone(), created, took };
-        let len = value.len + (label.key.len() + entry::FIXED) as u64;
-        self.stage_with(len, |file| value.write(label, file))
-    }
-
-    /// As `stage`, for an entry of about `len` bytes that `write` writes whole.
-    pub(crate) fn stage_with(
-        &self,
-        len: u64,
-        write: impl FnOnce(&mut dyn io::Write) -> io::Result<Trailer>,
-    ) -> Result<Staged, Unstored> {
-        let Folder { root, report, .. } = *self.folder;
+    fn check_size(&self, len: u64) -> Result<(), Unstored> {
+        let (root, report) = (self.folder.root, self.id.report());
         if let Cap::Bytes(cap) = root.cap(report)
             && len >= cap
         {
@@ -114,16 +95,13 @@ impl Slot {
             );
             return Err(Unstored::TooLarge);
         }
-        let stage = || {
-            platform::check_file_size(len)?;
-            let (mut temporary, folders) = self.temporary()?;
-            let trailer = write(&mut temporary)?;
-            if trailer.label.took > SYNC_AFTER || trailer.payload_len > entry::CHECKED_UP_TO {
-                temporary.file().sync_data()?;
-            }
-            Ok(Staged { temporary, trailer, usage: folders + len.next_multiple_of(4096) })
-        };
-        stage().map_err(|error| self.failed(&error))
+        Ok(())
+    }
+
+    /// Whether the entry here was created after `created`, and not by a clock that runs ahead.
+    fn has_newer(&self, created: Time) -> bool {
+        let own = Opened::open(&self.path).map(|opened| opened.trailer.label.created);
+        own.is_ok_and(|own| own > created && own <= Time::now())
     }
 
     /// Eviction removes empty folders, so one may vanish between its creation and its use.
@@ -147,48 +125,54 @@ impl Slot {
         Ok((attempt?, folders))
     }
 
-    /// Puts the entry in its place, and returns the space to [`charge`](Self::charge) for it.
-    pub(crate) fn publish(&self, staged: Staged) -> Result<u64, Unstored> {
-        staged.temporary.publish(&self.path).map_err(|error| self.failed(&error))?;
-        self.folder.report.counters.bytes_written.add(staged.trailer.payload_len);
-        self.folder.mark_in_use();
-        Ok(staged.usage)
+    pub(super) fn remove(&self) {
+        if let Err(cause) = file::remove(&self.path) {
+            let path = self.path.display();
+            self.id.report().warn(
+                Warning::Disk,
+                format_args!("cannot remove {path}: {cause}; it may be served again"),
+            );
+        }
+    }
+}
+
+/// An entry that is a file of its own.
+pub(super) struct LooseEntry {
+    root: &'static Root,
+    id: EntryId,
+    opened: Opened,
+}
+
+impl Stored for LooseEntry {
+    fn trailer(&self) -> &Trailer {
+        &self.opened.trailer
     }
 
-    /// Counts a published entry against the cap. This may evict, so claims are released first.
-    pub(crate) fn charge(&self, usage: u64) {
-        let Folder { root, report, .. } = *self.folder;
-        root.note_write(&self.folder.path);
-        let new = NewFile { path: &self.path, usage };
-        if !root.charge(new, report) {
-            root.sweep_if_due(Some(new), report);
+    fn load(&mut self, checks_all: bool) -> Result<Entry, Fault> {
+        if checks_all {
+            self.opened.check_payload(|_| ())?;
+        }
+        self.opened.load()
+    }
+
+    fn copy_to(&mut self, out: &mut dyn Write) -> io::Result<Result<(), Fault>> {
+        match self.opened.check_payload(|_| ()).and_then(|()| self.reader()) {
+            Ok(mut entry) => io::copy(&mut entry, out).map(|_| Ok(())),
+            Err(fault) => Ok(Err(fault)),
         }
     }
 
-    /// Removes the key's entry, whichever type it holds, and says whether there was one.
-    pub(crate) fn remove(&self) -> bool {
-        let remove = |extension| {
-            let path = self.path.with_extension(extension);
-            file::remove(&path).unwrap_or_else(|cause| {
-                let path = path.display();
-                self.folder.report.warn(
-                    Warning::Disk,
-                    format_args!("cannot remove {path}: {cause}; it may be served again"),
-                );
-                false
-            })
-        };
-        EXTENSIONS.map(remove).contains(&true)
+    fn reader(&mut self) -> Result<Box<dyn Read>, Fault> {
+        Ok(Box::new(self.opened.whole_file()?))
     }
 
-    /// Removes the key's array if this is no array's slot, and the reverse.
-    pub(crate) fn remove_other_type(&self) {
-        let others = EXTENSIONS.iter().map(|extension| self.path.with_extension(extension));
-        others.filter(|path| *path != self.path).for_each(|path| drop(file::remove(&path)));
-    }
-
-    fn failed(&self, cause: &io::Error) -> Unstored {
-        self.folder.root.warn_of(self.folder.report, "write to", cause);
-        Unstored::Disk
+    /// A root that cannot be written to still serves hits, so a failure is no fault.
+    fn mark_used(&self) {
+        let _ = platform::touch(&self.opened.file);
+        Folder::new(self.root, &self.id.namespace).mark_in_use();
+        if !self.root.is_known.load(Relaxed) {
+            self.root.is_known.store(true, Relaxed);
+        }
+        self.root.sweep_after_hit(self.id.report());
     }
 }

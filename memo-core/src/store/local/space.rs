@@ -12,8 +12,6 @@ use std::{
     time::Duration,
 };
 
-use parking_lot::Mutex;
-
 use super::{
     Root,
     age::Ages,
@@ -25,7 +23,7 @@ use crate::{
     config::{Cap, Config},
     platform,
     report::{Report, Warning},
-    runtime::clock::Time,
+    runtime::{self, clock::Time, sync::Mutex},
 };
 
 const DEFAULT_CAP: Cap = Cap::Bytes(32 << 30);
@@ -79,9 +77,20 @@ struct Account {
     private: Option<u64>,
 }
 
+/// The `Space` of each root, by its id. A forked child must not spend its parent's credit.
+#[derive(Default)]
+struct Spaces(Mutex<HashMap<u32, &'static Space>>);
+
+impl runtime::Service for Spaces {}
+
 impl Root {
+    pub(super) fn space(&self) -> &'static Space {
+        let mut spaces = runtime::service::<Spaces>().0.lock();
+        spaces.entry(self.id).or_insert_with(|| Box::leak(Box::default()))
+    }
+
     pub(super) fn cap(&self, report: &Report) -> Cap {
-        let known = Config::current().cap.or_else(|| self.space.account.lock().cap);
+        let known = Config::current().cap.or_else(|| self.space().account.lock().cap);
         known.unwrap_or_else(|| self.read_cap(report))
     }
 
@@ -97,7 +106,7 @@ impl Root {
             }
             Cap::Unlimited
         });
-        *self.space.account.lock().cap.insert(cap)
+        *self.space().account.lock().cap.insert(cap)
     }
 
     pub(super) fn record_cap(&self, report: &Report) {
@@ -107,7 +116,7 @@ impl Root {
     }
 
     pub(super) fn note_write(&self, folder: &Path) {
-        let mut first_writes = self.space.first_writes.lock();
+        let mut first_writes = self.space().first_writes.lock();
         if !first_writes.contains_key(folder) {
             first_writes.insert(folder.into(), Time::now());
         }
@@ -115,7 +124,7 @@ impl Root {
 
     /// Whether this process has written or used the entry since it began to write beside it.
     pub(super) fn has_written(&self, entry: &StoredFile) -> bool {
-        let first_writes = self.space.first_writes.lock();
+        let first_writes = self.space().first_writes.lock();
         let first = entry.path.ancestors().nth(2).and_then(|folder| first_writes.get(folder));
         // The file system's clock is coarser than ours, and a postdated entry is an old one.
         first.is_some_and(|first| entry.used.plus(Duration::from_millis(20)) >= *first)
@@ -128,7 +137,7 @@ impl Root {
             let count = change(ledger.number());
             ledger.set(count).map(|()| count)
         });
-        let mut account = self.space.account.lock();
+        let mut account = self.space().account.lock();
         account.private = shared.unwrap_or_else(|_| change(account.private));
         account.private
     }
@@ -144,7 +153,7 @@ impl Root {
     /// and returns true.
     pub(super) fn charge(&self, new: NewFile<'_>, report: &Report) -> bool {
         let bytes = new.usage;
-        let mut account = self.space.account.lock();
+        let mut account = self.space().account.lock();
         if let Some(left) = account.credit.checked_sub(bytes) {
             account.credit = left;
             return false;

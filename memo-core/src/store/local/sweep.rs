@@ -17,9 +17,8 @@ use super::{
     histogram::{Cutoff, Histogram},
     holder::Other,
     layout::{self, Child, FileKind, Level, StoredFile},
-    namespace::Description,
 };
-use crate::{Error, runtime::clock::Time};
+use crate::{Error, runtime::clock::Time, store::Description};
 
 /// The work of opening a folder and of removing a file, where looking at a file is 1.
 const FOLDER_WORK: u64 = 4;

@@ -72,7 +72,7 @@ impl Root {
     /// Takes a step if a round is under way or a sweep is due. When there was nothing to do, it
     /// does not look again for ten minutes.
     pub(super) fn sweep_if_due(&self, new: Option<NewFile<'_>>, report: &Report) {
-        let (now, next_check) = (Time::now(), &self.space.next_sweep_check);
+        let (now, next_check) = (Time::now(), &self.space().next_sweep_check);
         let later = now.plus(SWEEP_EVERY / 6);
         let has_come = |time: u64| time <= now.0 || time > later.plus(SWEEP_EVERY).0;
         if has_come(next_check.load(Relaxed)) && has_come(next_check.swap(later.0, Relaxed)) {
@@ -127,7 +127,7 @@ impl Root {
 
         let is_saved = saved.is_some_and(|mut saved| Round::save(round.as_mut(), &mut saved));
         match round {
-            Some(_) if is_saved => self.space.next_sweep_check.store(0, Relaxed),
+            Some(_) if is_saved => self.space().next_sweep_check.store(0, Relaxed),
             // No other call could go on with it, as on a full disk, so this one finishes it.
             Some(round) => drop(self.advance(round, cap, spared, &|_| false, report)),
             None => {}

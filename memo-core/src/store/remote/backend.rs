@@ -6,9 +6,7 @@ use std::{
     io::{self, Read, Write},
 };
 
-/// The most objects that one call of `tails` or `put` is given. It bounds memory and open files.
-pub(crate) const GROUP: usize = 64;
-
+/// `tails` and `put` are given at most a `GROUP` of objects.
 pub(crate) trait Backend: Send + Sync {
     /// The end of each object: at least `len` bytes, or all of it.
     fn tails(&self, names: &[String], len: usize) -> Outcome<Vec<Outcome<Option<Tail>>>>;

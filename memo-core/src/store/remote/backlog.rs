@@ -1,27 +1,30 @@
 //! What this process could not tell the remote, and tells it when an outage ends.
 
-use std::{collections::BTreeMap, path::PathBuf, sync::Arc};
+use std::collections::BTreeMap;
 
-use parking_lot::Mutex;
-
-use super::{Remote, backend::GROUP};
-use crate::{report::Report, runtime::clock::Time, store::local::Folder};
+use super::{Remote, names};
+use crate::{
+    report::Report,
+    runtime::{clock::Time, sync::Mutex},
+    store::{EntryId, Tier, local::Root, tier::GROUP},
+};
 
 /// An outage may last as long as the process, so each list has a bound. `memo push` has none.
 const MOST: usize = 100_000;
 
 #[derive(Default)]
 pub(super) struct Backlog {
-    unsent: Mutex<BTreeMap<PathBuf, Arc<Folder>>>,
+    /// Entries of the configured root, by their names on the remote.
+    unsent: Mutex<BTreeMap<String, EntryId>>,
     /// When each name was to be removed. What the remote had by then is not used.
     unremoved: Mutex<BTreeMap<String, Time>>,
 }
 
 impl Backlog {
-    pub(super) fn owe_upload(&self, folder: &Arc<Folder>, path: PathBuf) {
+    pub(super) fn owe_upload(&self, id: &EntryId) {
         let mut unsent = self.unsent.lock();
         if unsent.len() < MOST {
-            unsent.insert(path, folder.clone());
+            unsent.insert(names::entry(id), id.clone());
         }
     }
 
@@ -57,17 +60,17 @@ impl Remote {
                 Ok(())
             });
         }
+        let Ok(root) = Root::configured() else { return };
         // Each gets one more try: a value too large for the link must not renew the outage for ever.
         while !self.is_down() {
             let group: Vec<_> = {
                 let mut unsent = self.backlog.unsent.lock();
-                std::iter::from_fn(|| unsent.pop_first()).take(GROUP).collect()
+                std::iter::from_fn(|| unsent.pop_first()).take(GROUP).map(|(_, id)| id).collect()
             };
             if group.is_empty() {
                 break;
             }
-            let group: Vec<_> = group.iter().map(|(path, folder)| (&**folder, &**path)).collect();
-            self.reach(report, |_| self.send_newer(&group));
+            self.reach(report, |_| self.send_newer(root, &group));
         }
     }
 }

@@ -2,26 +2,21 @@
 
 use std::{
     collections::HashMap,
-    fs::File,
-    io::{self, Cursor, Seek, Write},
-    path::Path,
+    io::{self, Cursor, Write},
     time::{Duration, Instant},
 };
 
-use parking_lot::Mutex;
-
 use super::{
     Remote,
-    backend::{Failure, GROUP, Object, Outcome, Tail},
+    backend::{Failure, Object, Outcome, Tail},
     names,
 };
 use crate::{
-    platform,
-    report::Report,
-    runtime::clock::Time,
+    runtime::{clock::Time, sync::Mutex},
     store::{
-        entry::{self, Entry, Fault, Opened, Trailer},
-        local::{Folder, Slot, Staged},
+        Description, EntryId, Namespace, Tier,
+        entry::{self, Fault, Trailer},
+        tier::Probed,
     },
 };
 
@@ -37,8 +32,8 @@ const REDESCRIBE: Duration = Duration::from_secs(600);
 pub(super) struct Described(Mutex<HashMap<String, Instant>>);
 
 impl Described {
-    /// Whether it falls to the caller to send the description. No other caller is then told so.
-    fn take_on(&self, name: &str) -> bool {
+    /// Returns true if the caller must send the description. Other callers then get false.
+    fn begin_sending(&self, name: &str) -> bool {
         let mut known = self.0.lock();
         let is_due = known.get(name).is_none_or(|sent| sent.elapsed() > REDESCRIBE);
         if is_due {
@@ -62,19 +57,13 @@ pub(crate) struct Offer {
     pub(crate) trailer: Trailer,
 }
 
-impl Offer {
-    pub(crate) fn len(&self) -> u64 {
-        self.tail.len
-    }
-}
-
 /// Why an entry did not come down.
-pub(crate) enum Setback {
+pub(crate) enum DownloadError {
     Entry(Fault),
     Remote(Failure),
 }
 
-impl From<Failure> for Setback {
+impl From<Failure> for DownloadError {
     fn from(failure: Failure) -> Self {
         Self::Remote(failure)
     }
@@ -90,20 +79,27 @@ pub(crate) enum Sent {
 }
 
 impl Remote {
-    /// The answer for each of at most a [`GROUP`] of names.
-    pub(crate) fn offers(&self, names: &[String]) -> Outcome<Vec<Result<Offer, Setback>>> {
+    /// The answer for each of at most a `GROUP` of names.
+    pub(crate) fn offers(&self, names: &[String]) -> Outcome<Vec<Result<Offer, DownloadError>>> {
         self.offers_of(names, AT_ONCE)
     }
 
     /// As `offers`, for a caller that expects to download few of them.
-    pub(crate) fn brief_offers(&self, names: &[String]) -> Outcome<Vec<Result<Offer, Setback>>> {
+    pub(crate) fn brief_offers(
+        &self,
+        names: &[String],
+    ) -> Outcome<Vec<Result<Offer, DownloadError>>> {
         self.offers_of(names, TRAILER)
     }
 
-    fn offers_of(&self, names: &[String], len: usize) -> Outcome<Vec<Result<Offer, Setback>>> {
+    fn offers_of(
+        &self,
+        names: &[String],
+        len: usize,
+    ) -> Outcome<Vec<Result<Offer, DownloadError>>> {
         let offer = |(name, tail): (&String, Outcome<Option<Tail>>)| {
-            let tail = tail?.ok_or(Setback::Entry(Fault::Absent))?;
-            let trailer = Trailer::parse(&tail.bytes, tail.len).map_err(Setback::Entry)?;
+            let tail = tail?.ok_or(DownloadError::Entry(Fault::Absent))?;
+            let trailer = Trailer::parse(&tail.bytes, tail.len).map_err(DownloadError::Entry)?;
             Ok(Offer { name: name.clone(), tail, trailer })
         };
         Ok(names.iter().zip(self.backend.tails(names, len)?).map(offer).collect())
@@ -120,8 +116,14 @@ impl Remote {
         self.backlog.is_removed(&offer.name, offer.trailer.label.created)
     }
 
+    /// A namespace's description; an empty one if it is missing or damaged.
+    pub(crate) fn description(&self, cache: &str, signature: u64) -> Outcome<Description> {
+        let text = self.text(&names::description(cache, signature))?.unwrap_or_default();
+        Ok(serde_json::from_slice(&text).unwrap_or_default())
+    }
+
     /// A small object that is no entry.
-    pub(crate) fn text(&self, name: &str) -> Outcome<Option<Vec<u8>>> {
+    fn text(&self, name: &str) -> Outcome<Option<Vec<u8>>> {
         let Some(tail) = self.backend.tails(&[name.into()], AT_ONCE)?.pop().transpose()?.flatten()
         else {
             return Ok(None);
@@ -135,7 +137,7 @@ impl Remote {
 
     /// Writes the whole entry, and checks all of its payload, however large: written again, a sound
     /// payload gets the very trailer that it came with.
-    fn copy(&self, offer: &Offer, out: &mut dyn Write) -> Result<(), Setback> {
+    pub(super) fn copy(&self, offer: &Offer, out: &mut dyn Write) -> Result<(), DownloadError> {
         let Offer { name, tail, trailer } = offer;
         // The tail holds all of the trailer, or that would not have parsed.
         let rest = &tail.bytes[..(trailer.payload_len - tail.head_len()) as usize];
@@ -148,7 +150,7 @@ impl Remote {
                 out.write_all(rest)
             });
         if !head? {
-            return Err(Setback::Entry(Fault::Absent));
+            return Err(DownloadError::Entry(Fault::Absent));
         }
         if written.map_err(Failure::Local)? == *trailer {
             return Ok(());
@@ -156,77 +158,33 @@ impl Remote {
         // Where a server has no versions, a replacement during the download looks like damage.
         let is_replaced = tail.head_len() > 0
             && self.dates(std::slice::from_ref(name))? != [Some(trailer.label.created)];
-        Err(Setback::Entry(if is_replaced { Fault::Absent } else { entry::ALTERED_PAYLOAD }))
+        Err(DownloadError::Entry(if is_replaced { Fault::Absent } else { entry::ALTERED_PAYLOAD }))
     }
 
-    /// Downloads the entry to a temporary file in its slot. None if the disk does not take it,
-    /// which has been warned of.
-    pub(crate) fn stage(&self, offer: &Offer, slot: &Slot) -> Result<Option<Staged>, Setback> {
-        let mut setback = None;
-        let staged = slot.stage_with(offer.tail.len, |file| {
-            match self.copy(offer, file) {
-                Err(Setback::Remote(Failure::Local(cause))) => return Err(cause),
-                copied => setback = copied.err(),
-            }
-            // What a crash would lose is only a download, which is not worth a sync.
-            let mut trailer = offer.trailer.clone();
-            trailer.label.took = Duration::ZERO;
-            Ok(trailer)
-        });
-        setback.map_or(Ok(staged.ok()), Err)
-    }
-
-    /// Downloads the entry for a call that cannot write to its root. The file goes at once, and
-    /// the entry keeps what it needs of it.
-    pub(crate) fn load(&self, offer: &Offer) -> Result<Entry, Setback> {
-        platform::check_file_size(offer.tail.len).map_err(Failure::Local)?;
-        let mut file = tempfile::NamedTempFile::new().map_err(Failure::Local)?;
-        self.copy(offer, &mut file)?;
-        Opened::open(file.path()).and_then(|mut opened| opened.load()).map_err(Setback::Entry)
-    }
-
-    /// Uploads the entries that this process has just stored, and says of each whether it arrived.
-    pub(crate) fn upload(&'static self, report: &'static Report, slots: &[&Slot]) -> Vec<bool> {
-        let mut arrived = Vec::new();
-        for slots in slots.chunks(GROUP) {
-            let sent = self.reach(report, |_| {
-                // Another process may have evicted one already.
-                let open = |slot: &&'_ Slot| {
-                    object(&slot.path, platform::open_stored(&slot.path).ok()?).ok()
-                };
-                let objects = slots.iter().filter_map(|slot| Some((&*slot.folder, open(slot)?)));
-                self.send(objects.collect())
-            });
-            if sent.is_none() && self.is_down() {
-                slots
-                    .iter()
-                    .for_each(|slot| self.backlog.owe_upload(&slot.folder, slot.path.clone()));
-            }
-            arrived.extend(slots.iter().map(|_| sent.is_some()));
-        }
-        arrived
-    }
-
-    /// Uploads those of at most a [`GROUP`] of entries that are sound, and that the remote has
+    /// Uploads those of at most a `GROUP` of entries that are sound, and that the remote has
     /// not, has in an older form, or has visibly damaged.
-    pub(crate) fn send_newer(&self, entries: &[(&Folder, &Path)]) -> Outcome<Vec<Sent>> {
-        let names: Vec<_> = entries.iter().map(|(_, path)| names::entry(path)).collect();
+    pub(crate) fn send_newer(
+        &self,
+        from: &'static dyn Tier,
+        ids: &[EntryId],
+    ) -> Outcome<Vec<Sent>> {
+        let names: Vec<_> = ids.iter().map(names::entry).collect();
         let (mut objects, mut outcomes) = (Vec::new(), Vec::new());
-        for (&(folder, path), offer) in entries.iter().zip(self.brief_offers(&names)?) {
+        for (id, offer) in ids.iter().zip(self.brief_offers(&names)?) {
             let theirs = match offer {
                 Ok(offer)
                     if offer.tail.head_len() > 0 || self.copy(&offer, &mut io::sink()).is_ok() =>
                 {
                     Some(offer.trailer.label.created)
                 }
-                Err(Setback::Entry(Fault::Newer)) => Some(Time::NEVER),
-                Err(Setback::Remote(failure)) => return Err(failure),
-                Ok(_) | Err(Setback::Entry(_)) => None,
+                Err(DownloadError::Entry(Fault::Newer)) => Some(Time::NEVER),
+                Err(DownloadError::Remote(failure)) => return Err(failure),
+                Ok(_) | Err(DownloadError::Entry(_)) => None,
             };
-            outcomes.push(match sound_and_newer(folder, path, theirs) {
+            outcomes.push(match sound_and_newer(id, from.get(id), theirs) {
                 Ok(Some(object)) => {
                     let len = object.len;
-                    objects.push((folder, object));
+                    objects.push((&*id.namespace, object));
                     Sent::Bytes(len)
                 }
                 Ok(None) | Err(Fault::Absent | Fault::Newer) => Sent::Needless,
@@ -238,13 +196,13 @@ impl Remote {
     }
 
     /// Each namespace's description goes with its first entry.
-    fn send(&self, entries: Vec<(&Folder, Object)>) -> Outcome<()> {
+    pub(super) fn send(&self, entries: Vec<(&Namespace, Object)>) -> Outcome<()> {
         let (mut objects, mut described) = (Vec::new(), Vec::new());
-        for (folder, entry) in entries {
-            let name = names::description(&folder.description.cache, folder.signature);
-            // A folder that has lost its description must not take the remote's with it.
-            if !folder.description.function.is_empty() && self.described.take_on(&name) {
-                let text = serde_json::to_string_pretty(&folder.description).unwrap_or_default();
+        for (namespace, entry) in entries {
+            let name = names::description(namespace.cache(), namespace.signature);
+            // A root that has lost its description must not take the remote's with it.
+            if !namespace.description.function.is_empty() && self.described.begin_sending(&name) {
+                let text = serde_json::to_string_pretty(&namespace.description).unwrap_or_default();
                 let (len, content) = (text.len() as u64 + 1, Box::new(Cursor::new(text + "\n")));
                 objects.push(Object { name: name.clone(), len, content });
                 described.push(name);
@@ -253,43 +211,17 @@ impl Remote {
         }
         self.backend.put(objects).inspect_err(|_| self.described.give_up(&described))
     }
-
-    /// Removes the keys' entries. Where that cannot be done, this process at least ignores them.
-    pub(crate) fn remove(&'static self, report: &'static Report, slots: &[&Slot]) {
-        let names: Vec<_> = slots.iter().flat_map(|slot| names::entries(&slot.path)).collect();
-        if !names.is_empty()
-            && (!self.is_writable() || self.reach(report, |server| server.remove(&names)).is_none())
-        {
-            self.backlog.owe_removals(names);
-        }
-    }
-
-    /// As `remove`, for one key, and says whether a call could have found it there.
-    pub(crate) fn forget(&'static self, report: &'static Report, slot: &Slot) -> bool {
-        let offers = self.reach(report, |_| self.brief_offers(&names::entries(&slot.path)));
-        let had_it = offers.iter().flatten().flatten().any(|offer| !self.is_removed(offer));
-        self.remove(report, &[slot]);
-        had_it
-    }
 }
 
-fn object(path: &Path, mut file: File) -> io::Result<Object> {
-    file.rewind()?;
-    Ok(Object { name: names::entry(path), len: file.metadata()?.len(), content: Box::new(file) })
-}
-
-fn sound_and_newer(
-    folder: &Folder,
-    path: &Path,
-    than: Option<Time>,
-) -> Result<Option<Object>, Fault> {
-    let mut opened = Opened::open(path)?;
-    if than.is_some_and(|than| opened.trailer.label.created <= than) {
+fn sound_and_newer(id: &EntryId, own: Probed, than: Option<Time>) -> Result<Option<Object>, Fault> {
+    let mut own = own?;
+    let (label, len) = (&own.trailer().label, own.trailer().entry_len());
+    if than.is_some_and(|than| label.created <= than) {
         return Ok(None);
     }
-    if opened.trailer.label.namespace != folder.signature {
+    if label.namespace != id.namespace.signature {
         return Err(Fault::Damaged("it is another namespace's entry"));
     }
-    opened.check_payload(|_| ())?;
-    Ok(Some(object(path, opened.file)?))
+    own.copy_to(&mut io::sink())??;
+    Ok(Some(Object { name: names::entry(id), len, content: own.reader()? }))
 }

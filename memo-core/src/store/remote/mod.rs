@@ -1,7 +1,7 @@
 //! The remote tier: the disk's entries, byte for byte, on a server that machines share.
 //!
 //! A [`Backend`] moves bytes, and knows nothing of entries. Over it, `entries` checks what comes
-//! down and streams what goes up, and `lease` extends once-per-key across machines. Calls reach
+//! down and streams what goes up, for the `tier`, and `lease` extends once-per-key across machines. Calls reach
 //! the server only through [`Remote::reach`], where `outage` turns a failure into one warning.
 //! Everything here blocks, except the end of a lease.
 
@@ -18,6 +18,7 @@ mod outage;
 mod redis;
 #[cfg(feature = "s3")]
 mod s3;
+pub(crate) mod tier;
 
 use std::sync::OnceLock;
 
@@ -28,6 +29,7 @@ use crate::{
         remote::{Address, Server},
     },
     report::{Report, Warning},
+    runtime::{self, Service},
 };
 use backend::Backend;
 
@@ -40,7 +42,25 @@ pub(crate) struct Remote {
     ledger: lease::Ledger,
 }
 
-static CONFIGURED: OnceLock<Option<Remote>> = OnceLock::new();
+/// The remote of `MEMO_REMOTE`. A forked child makes its own connections and takes its own leases.
+#[derive(Default)]
+struct Configured(OnceLock<Option<Remote>>);
+
+impl Configured {
+    fn get(&self) -> Option<&Remote> {
+        self.0.get()?.as_ref()
+    }
+}
+
+impl Service for Configured {
+    fn tick(&'static self) {
+        self.get().inspect(|remote| remote.probe_if_due());
+    }
+
+    fn at_exit(&self) {
+        self.get().inspect(|remote| remote.ledger.end_all());
+    }
+}
 
 impl Remote {
     /// Contacts nothing yet.
@@ -65,16 +85,13 @@ impl Remote {
     pub(crate) fn configured(report: &Report) -> Option<&'static Self> {
         let address = Config::current().remote.as_ref()?;
         let mut unusable = None;
-        let remote =
-            CONFIGURED.get_or_init(|| Self::open(address).map_err(|why| unusable = Some(why)).ok());
+        let remote = runtime::service::<Configured>()
+            .0
+            .get_or_init(|| Self::open(address).map_err(|why| unusable = Some(why)).ok());
         // Outside the initializer, because a tracing subscriber may itself use memo.
         if let Some(why) = unusable {
             report.warn(Warning::Remote, format_args!("{why}; results stay on this machine"));
         }
         remote.as_ref()
-    }
-
-    pub(crate) fn is_writable(&self) -> bool {
-        !self.address.is_read_only
     }
 }

@@ -1,11 +1,16 @@
 //! What things are called on the remote. An entry has the path that it has below a root.
 
-use std::path::Path;
+use std::sync::Arc;
 
-use crate::store::local::{
-    Slot, VERSION,
-    file::unique_name,
-    layout::{self, DESCRIPTION, EXTENSIONS, is_hex},
+use crate::{
+    runtime::unique_name,
+    store::{
+        EntryId, Namespace,
+        local::{
+            VERSION,
+            layout::{self, DESCRIPTION, EXTENSIONS, is_hex},
+        },
+    },
 };
 
 /// What every name starts with.
@@ -23,23 +28,22 @@ pub(crate) fn leases(cache: &str) -> String {
     format!("{VERSION}/.leases/{cache}/")
 }
 
+/// What the name of each entry of a namespace starts with.
+pub(super) fn namespace(of: &str, signature: u64) -> String {
+    format!("{}{signature:016x}/", cache(of))
+}
+
 pub(crate) fn description(of: &str, signature: u64) -> String {
-    format!("{}{signature:016x}/{DESCRIPTION}", cache(of))
+    namespace(of, signature) + DESCRIPTION
 }
 
-/// The name of the entry that is at `path` in some root.
-pub(crate) fn entry(path: &Path) -> String {
-    let parts: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
-    parts[parts.len().saturating_sub(5)..].join("/")
+pub(crate) fn entry(id: &EntryId) -> String {
+    let (folder, name) = (namespace(id.namespace.cache(), id.namespace.signature), &id.name);
+    format!("{folder}{}/{name}.{}", &name[..2], EXTENSIONS[usize::from(id.is_array)])
 }
 
-/// The names that a key's entry may have, whichever type it holds.
-pub(super) fn entries(path: &Path) -> [String; 2] {
-    EXTENSIONS.map(|extension| entry(&path.with_extension(extension)))
-}
-
-pub(crate) fn lease(slot: &Slot) -> String {
-    leases(&slot.folder.description.cache) + slot.id()
+pub(super) fn lease(id: &EntryId) -> String {
+    leases(id.namespace.cache()) + &id.lock_name()
 }
 
 /// A name that nothing has, and that nobody else asks for.
@@ -49,15 +53,15 @@ pub(super) fn probe() -> String {
 
 /// A name from a listing that fits the layout. Nothing else is pulled or cleared.
 #[derive(Debug, PartialEq, Eq)]
-pub(crate) struct Listed<'a> {
+pub(crate) struct ParsedName<'a> {
     pub(crate) cache: &'a str,
     pub(crate) signature: u64,
     /// The key's SHA-1, and whether the entry is an array. None for a description.
     pub(crate) entry: Option<(&'a str, bool)>,
 }
 
-impl<'a> Listed<'a> {
-    pub(crate) fn parse(name: &'a str) -> Option<Self> {
+impl<'a> ParsedName<'a> {
+    pub(crate) fn of(name: &'a str) -> Option<Self> {
         let parts: Vec<_> = name.split('/').collect();
         let [VERSION, cache, namespace, ref rest @ ..] = parts[..] else { return None };
         layout::check_cache_name(cache).ok().filter(|()| is_hex(namespace, 16))?;
@@ -73,6 +77,12 @@ impl<'a> Listed<'a> {
         };
         Some(Self { cache, signature: u64::from_str_radix(namespace, 16).ok()?, entry })
     }
+
+    /// None for a description.
+    pub(crate) fn id(&self, namespace: &Arc<Namespace>) -> Option<EntryId> {
+        let (name, is_array) = self.entry?;
+        Some(EntryId { namespace: namespace.clone(), name: name.into(), is_array })
+    }
 }
 
 #[cfg(test)]
@@ -82,12 +92,12 @@ mod tests {
     #[test]
     fn only_names_that_fit_the_layout_are_listed() {
         let sha1 = "ab".repeat(20);
-        let name = entry(Path::new(&format!("/root/v1/words/00000000000000ff/ab/{sha1}.npy")));
-        let expected = Listed { cache: "words", signature: 255, entry: Some((&sha1, true)) };
-        assert_eq!(Listed::parse(&name), Some(expected));
-        assert_eq!(Listed::parse(&description("words", 1)).unwrap().entry, None);
+        let name = format!("v1/words/00000000000000ff/ab/{sha1}.npy");
+        let expected = ParsedName { cache: "words", signature: 255, entry: Some((&sha1, true)) };
+        assert_eq!(ParsedName::of(&name), Some(expected));
+        assert_eq!(ParsedName::of(&description("words", 1)).unwrap().entry, None);
         for (from, to) in [("words", ".."), ("/ab/", "/cd/"), (".npy", ".txt"), ("v1", "v2")] {
-            assert_eq!(Listed::parse(&name.replace(from, to)), None, "{to}");
+            assert_eq!(ParsedName::of(&name.replace(from, to)), None, "{to}");
         }
     }
 }

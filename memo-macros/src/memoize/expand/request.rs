@@ -7,8 +7,8 @@ use syn::{Expr, Ident, ext::IdentExt};
 use super::Expansion;
 use crate::{
     memoize::{
-        function::Argument,
-        options::{Setting, fits_a_cache_name, ungrouped},
+        function::{Argument, Flavour},
+        options::{Duration, Setting, fits_a_cache_name, ungrouped},
     },
     syntax,
 };
@@ -33,12 +33,15 @@ impl Expansion<'_> {
         .chain(options.env.is_given().then(|| quote!("$env")))
         .chain(self.items_argument().filter(|items| items.is_keyed(self.options)).map(named));
         let hazards = &self.hazards.messages;
+        let expressions = [options.key.value(), options.namespace.value()];
+        let words = syntax::words(&quote!(#(#expressions)*));
         hygienic! {
             static __MEMO_FUNCTION: #private::Function = #private::Function {
                 cache: #cache,
                 site: (::core::file!(), ::core::line!(), ::core::column!()),
                 suffix: #suffix,
                 arguments: &[#(#names),*],
+                expression_words: &[#(#words),*],
                 code: #code,
                 hazards: &[#(#hazards),*],
                 instances: #private::Instances::new(),
@@ -103,6 +106,13 @@ impl Expansion<'_> {
             let method = option.map(|name| Ident::new(&name.to_string(), Span::call_site()));
             statements.extend(method.map(|method| quote!(#request.#method(#value);)));
         }
+        if options.disk.is_given() && self.function.flavour != Flavour::Sync {
+            let private = &self.private;
+            statements.extend(hygienic! {
+                let decoder = #private::sendable(&call).memo_decoder();
+                #request.decode_with(decoder);
+            });
+        }
         // A batch may fail as a whole or item by item, so either shape will do for it.
         if let Some(option) = options.stale_if_error.name().filter(|_| !options.batch.is_given()) {
             let (private, output) = (&self.private, &self.function.output);
@@ -135,11 +145,17 @@ impl Expansion<'_> {
             options.wait.name(),
             options.controls.name(),
             options.runtime.name(),
+            // The full path evaluates it again, so it must have no effects.
+            options
+                .ttl
+                .name()
+                .filter(|_| matches!(options.ttl.value(), Some(Duration::Literal { .. }))),
         ]);
+        let ttl = options.ttl.value().map_or(quote!(None), |ttl| quote!(Some(#ttl)));
         let key = hygienic!(_key);
         let (arguments, leave) = (self.arguments(&key), self.leave_fast_path_for_hash_check(&key));
         (is_open && !self.hazards.disables_cache).then(|| hygienic! {
-            if let ::core::option::Option::Some(hit) = callee.recall(#[inline(always)] |#key| { #leave #arguments }) {
+            if let ::core::option::Option::Some(hit) = callee.recall(::core::option::Option::#ttl, #[inline(always)] |#key| { #leave #arguments }) {
                 return hit;
             }
         })

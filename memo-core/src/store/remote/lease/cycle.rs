@@ -3,16 +3,13 @@
 
 use std::collections::BTreeSet;
 
-use super::{Record, State};
-use crate::{
-    report::Report,
-    store::{local::file::process_token, remote::Remote},
-};
+use super::{LeaseRecord, State};
+use crate::{report::Report, runtime::process_token, store::remote::Remote};
 
 impl Remote {
-    /// Whether the holder of the lease `awaited` is itself waiting for one of `held`, which are ids of
-    /// slots, or this process's token for all of them.
-    pub(crate) fn closes_cycle(
+    /// Whether the holder of the lease `awaited` is itself waiting for one of `held`, which are names of
+    /// locks, or this process's token for all of them.
+    pub(super) fn leads_back(
         &'static self,
         report: &'static Report,
         awaited: &str,
@@ -25,7 +22,7 @@ impl Remote {
         let mut visited = BTreeSet::new();
         while !held_up.is_empty() && !next.is_empty() {
             let leases = self.reach(report, |backend| backend.leases(&next)).unwrap_or_default();
-            let records = leases.iter().flatten().filter_map(Record::of);
+            let records = leases.iter().flatten().filter_map(LeaseRecord::of);
             next = records
                 .filter(|record| record.state == State::Held)
                 .flat_map(|record| record.awaits)

@@ -1,56 +1,51 @@
-//! The leases that this process holds. One thread renews and ends them all, so that ending a lease
-//! never blocks, and two writes of one lease never cross.
+//! The leases that this process holds. While it has any, one thread renews and ends them all, so
+//! that ending a lease never blocks, and two writes of one lease never cross.
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    sync::{Arc, Once},
+    sync::atomic::{AtomicBool, Ordering::SeqCst},
     time::{Duration, Instant},
 };
 
-use parking_lot::{Condvar, Mutex};
-
-use super::{Record, State};
+use super::{LeaseRecord, State};
 use crate::{
-    platform,
     report::Report,
-    store::remote::{
-        CONFIGURED, Remote,
-        backend::{Backend, Failure, Outcome, Version},
+    runtime::{
+        clock::Period,
+        sync::{Condvar, Mutex},
+        ticker,
+    },
+    store::{
+        locks::{End, Guard, StallCheck},
+        remote::{
+            Remote,
+            backend::{Backend, Failure, Outcome, Version},
+        },
     },
 };
 
-const RENEWAL: Duration = Duration::from_secs(5);
+const RENEWAL: Period = Period::millis(5000);
 /// A waiter repeats what it waits for every second, so an older note is of a wait that is over.
-const NOTE: Duration = Duration::from_secs(3);
+const NOTE: Period = Period::millis(3000);
+/// How often the thread looks for stalls and renewals, and how long it outlives the last lease.
+const CHECK: Period = Period::millis(500);
 /// How long the end of a lease may hold up an exit, or a new bid for its key.
 const PATIENCE: Duration = Duration::from_secs(2);
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum End {
-    /// The entry is on the remote.
-    Shared,
-    /// The computation is over, and left no entry there.
-    Unshared,
-    Abandoned,
-}
-
-/// The right to compute a key. Dropping it hands the key to one waiter.
-pub(crate) struct Lease {
+pub(super) struct Lease {
     ledger: &'static Ledger,
     id: String,
 }
-
-type IsStalled = Arc<dyn Fn() -> bool + Send + Sync>;
 
 #[derive(Clone)]
 struct Held {
     name: String,
     report: &'static Report,
-    record: Record,
+    record: LeaseRecord,
     version: Version,
     written: Instant,
     end: Option<End>,
-    is_stalled: Option<IsStalled>,
+    is_stalled: Option<StallCheck>,
     /// What the holder's body waits for, and when it last said so.
     awaits: BTreeMap<String, Instant>,
 }
@@ -59,23 +54,29 @@ struct Held {
 pub(crate) struct Ledger {
     /// By the record's id.
     held: Mutex<BTreeMap<String, Held>>,
+    /// It changes only under the lock of `held`.
+    has_thread: AtomicBool,
     has_work: Condvar,
     has_ended: Condvar,
 }
 
 impl Lease {
-    pub(crate) fn end(&self, end: End) {
+    fn end(&self, end: End) {
         if let Some(held) = self.ledger.held.lock().get_mut(&self.id) {
             held.end.get_or_insert(end);
-            self.ledger.has_work.notify_one();
+            self.ledger.has_work.notify_all();
         }
     }
+}
 
-    /// Renewals show only that the process runs. This gives the lease up when `is_stalled` says
-    /// that its computation does not.
-    pub(crate) fn release_when(&self, is_stalled: impl Fn() -> bool + Send + Sync + 'static) {
+impl Guard for Lease {
+    fn release(self: Box<Self>, end: End) {
+        self.end(end);
+    }
+
+    fn release_when(&self, is_stalled: StallCheck) {
         if let Some(held) = self.ledger.held.lock().get_mut(&self.id) {
-            held.is_stalled = Some(Arc::new(is_stalled));
+            held.is_stalled = Some(is_stalled);
         }
     }
 }
@@ -89,10 +90,21 @@ impl Drop for Lease {
 impl Ledger {
     /// Waits until the server has heard of the ends of the leases whose names are `chosen`.
     pub(super) fn await_ends(&self, chosen: impl Fn(&str) -> bool) {
-        let is_pending = |held: &mut BTreeMap<String, Held>| {
-            held.values().any(|held| held.end.is_some() && chosen(&held.name))
-        };
-        self.has_ended.wait_while_for(&mut self.held.lock(), is_pending, PATIENCE);
+        let (mut all, began) = (self.held.lock(), Instant::now());
+        while let Some(left) = PATIENCE.checked_sub(began.elapsed())
+            && all.values().any(|held| held.end.is_some() && chosen(&held.name))
+        {
+            all = self.has_ended.wait_for(all, left);
+        }
+    }
+
+    /// Other machines should not wait for the leases of a process that ends in an orderly way.
+    pub(crate) fn end_all(&self) {
+        for held in self.held.lock().values_mut() {
+            held.end.get_or_insert(End::Abandoned);
+        }
+        self.has_work.notify_all();
+        self.await_ends(|_| true);
     }
 
     /// Notes that the leases whose names are `chosen` cannot end before `awaited` does, and
@@ -107,12 +119,13 @@ impl Ledger {
             held.awaits.insert(awaited.into(), Instant::now());
             held.name.clone()
         };
-        self.has_work.notify_one();
+        self.has_work.notify_all();
         all.values_mut().filter(|held| chosen(&held.name)).map(note).collect()
     }
 
     /// Waits for leases that need a write, and returns copies with the records to be written.
-    fn due(&self, is_down: impl Fn() -> bool) -> Vec<Held> {
+    /// Returns none when the thread is to end.
+    fn due(&self, is_down: impl Fn() -> bool) -> Option<Vec<Held>> {
         let mut all = self.held.lock();
         loop {
             let mut due = Vec::new();
@@ -120,20 +133,21 @@ impl Ledger {
                 if held.end.is_none() && held.is_stalled.as_ref().is_some_and(|is| is()) {
                     held.end = Some(End::Abandoned);
                 }
-                held.awaits.retain(|_, noted| noted.elapsed() < NOTE);
+                held.awaits.retain(|_, noted| noted.elapsed() < NOTE.get());
                 let has_news = !held.awaits.keys().eq(&held.record.awaits);
                 if held.end.is_some()
-                    || ((has_news || held.written.elapsed() >= RENEWAL) && !is_down())
+                    || ((has_news || held.written.elapsed() >= RENEWAL.get()) && !is_down())
                 {
                     due.push(held.revised());
                 }
             }
             if !due.is_empty() {
-                return due;
-            } else if all.is_empty() {
-                self.has_work.wait(&mut all);
-            } else {
-                self.has_work.wait_for(&mut all, Duration::from_millis(500));
+                return Some(due);
+            }
+            all = self.has_work.wait_for(all, CHECK.get());
+            if all.is_empty() {
+                self.has_thread.store(false, SeqCst);
+                return None;
             }
         }
     }
@@ -146,7 +160,7 @@ impl Held {
         next.record.awaits = self.awaits.keys().cloned().collect();
         next.record.state = match self.end {
             None => State::Held,
-            Some(End::Shared | End::Unshared) => State::Finished,
+            Some(End::Stored | End::Unstored) => State::Finished,
             Some(End::Abandoned) => State::Abandoned,
         };
         next
@@ -158,29 +172,24 @@ impl Remote {
         &'static self,
         report: &'static Report,
         name: String,
-        record: Record,
+        record: LeaseRecord,
         version: Version,
     ) -> Lease {
-        static KEEPER: Once = Once::new();
-        KEEPER.call_once(|| {
-            // Without the thread, leases lapse.
-            let keeper = std::thread::Builder::new().name("memo-leases".into());
-            if keeper.spawn(|| self.tend()).is_ok() {
-                platform::at_exit(end_all);
-            }
-        });
         let id = record.id.clone();
         let (written, awaits) = (Instant::now(), BTreeMap::new());
         let held =
             Held { name, report, record, version, written, end: None, is_stalled: None, awaits };
-        self.ledger.held.lock().insert(id.clone(), held);
-        self.ledger.has_work.notify_one();
+        let mut all = self.ledger.held.lock();
+        all.insert(id.clone(), held);
+        if !self.ledger.has_thread.load(SeqCst) {
+            // Without the thread, leases lapse.
+            self.ledger.has_thread.store(ticker::spawn("memo-leases", || self.tend()), SeqCst);
+        }
         Lease { ledger: &self.ledger, id }
     }
 
     fn tend(&'static self) {
-        loop {
-            let due = self.ledger.due(|| self.is_down());
+        while let Some(due) = self.ledger.due(|| self.is_down()) {
             let report = due[0].report;
             let (ended, renewed): (Vec<_>, _) =
                 due.into_iter().partition(|held| held.end.is_some());
@@ -229,7 +238,8 @@ fn renew(backend: &dyn Backend, leases: &[Held]) -> Outcome<Vec<Option<Version>>
     let names: Vec<_> = failed.iter().map(|index| leases[*index].name.clone()).collect();
     let again = failed.into_iter().zip(backend.leases(&names)?).filter_map(|(index, seen)| {
         let Held { name, record, .. } = &leases[index];
-        let is_free = seen.as_ref().and_then(Record::of).is_none_or(|found| found.id == record.id);
+        let is_free =
+            seen.as_ref().and_then(LeaseRecord::of).is_none_or(|found| found.id == record.id);
         is_free.then(|| (index, record.swap(name, seen.map(|seen| seen.version))))
     });
     let (indices, swaps): (Vec<_>, Vec<_>) = again.unzip();
@@ -240,26 +250,13 @@ fn renew(backend: &dyn Backend, leases: &[Held]) -> Outcome<Vec<Option<Version>>
 }
 
 fn end(backend: &dyn Backend, leases: &[Held]) -> Outcome<()> {
-    let is_shared = |held: &&Held| held.end == Some(End::Shared);
-    let marked = rewrite(backend, leases.iter().filter(|held| !is_shared(held)));
+    let is_stored = |held: &&Held| held.end == Some(End::Stored);
+    let marked = rewrite(backend, leases.iter().filter(|held| !is_stored(held)));
     if let Err(Failure::Down(cause)) = marked {
         return Err(Failure::Down(cause));
     }
     // Once the entry is there, it does no harm to remove a lease that another has taken over.
     // And a server too full to take a mark still removes.
-    let doomed = leases.iter().filter(|held| marked.is_err() || is_shared(held));
+    let doomed = leases.iter().filter(|held| marked.is_err() || is_stored(held));
     backend.remove(&doomed.map(|held| held.name.clone()).collect::<Vec<_>>())
-}
-
-/// Other machines should not wait for a lease to lapse whose process has ended in an orderly way.
-extern "C" fn end_all() {
-    let Some(Some(Remote { ledger, .. })) = CONFIGURED.get() else { return };
-    // In a forked child, the lock may belong to a thread that does not exist.
-    let Some(mut all) = ledger.held.try_lock_for(PATIENCE) else { return };
-    for held in all.values_mut() {
-        held.end.get_or_insert(End::Abandoned);
-    }
-    ledger.has_work.notify_one();
-    drop(all);
-    ledger.await_ends(|_| true);
 }

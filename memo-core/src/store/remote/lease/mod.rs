@@ -8,31 +8,35 @@
 mod cycle;
 mod ledger;
 
-use std::{collections::HashSet, time::Duration};
+use std::{collections::HashSet, ops::RangeInclusive, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
 use super::{
     Remote,
     backend::{Backend, Outcome, Seen, Swap, Version},
+    names,
 };
 use crate::{
     platform,
     report::Report,
-    store::local::file::{process_token, unique_name},
+    runtime::{clock::Period, process_token, unique_name},
+    store::{
+        Locks,
+        locks::{Attempt, Ticket},
+    },
 };
 pub(super) use ledger::Ledger;
-pub(crate) use ledger::{End, Lease};
 
 /// A lease that is not renewed for this long has lapsed.
 #[cfg_attr(not(any(feature = "redis", feature = "s3")), allow(dead_code))]
-pub(super) const TERM: Duration = Duration::from_secs(20);
+pub(super) const TERM: Period = Period::millis(20_000);
 
 /// How often in a row a lease may change hands under a bidder before it does without one.
 const MOST_RACES: u32 = 16;
 
 #[derive(Clone, Serialize, Deserialize)]
-struct Record {
+struct LeaseRecord {
     /// The holder's process token, a dash and a number.
     id: String,
     /// "process 12 on host".
@@ -56,7 +60,7 @@ enum State {
     Abandoned,
 }
 
-impl Record {
+impl LeaseRecord {
     fn new(after: Option<String>) -> Self {
         let holder = format!("process {} on {}", std::process::id(), platform::host_name());
         Self { id: unique_name(), holder, state: State::Held, renewals: 0, after, awaits: vec![] }
@@ -76,122 +80,115 @@ impl Record {
     }
 }
 
-/// One caller's wish for a key, and what it remembers from one bid to the next.
-pub(crate) struct Bid {
-    name: String,
-    /// The process whose claim on the local disk the caller took over. It is dead or stalled, so
-    /// its lease need not be left to lapse.
-    pub(crate) ousted: Option<String>,
-    /// The id of the lease that the caller is waiting for.
+/// What a caller remembers from one attempt to the next.
+#[derive(Default)]
+struct Bidder {
+    /// The id of the lease that it is waiting for.
     awaited: Option<String>,
     races: u32,
 }
 
-/// What came of a bid.
-pub(crate) enum Turn {
-    Held(Lease),
-    /// Someone else has it, who is named.
-    Busy(String),
-    /// The lease has just changed: look for the entry, then bid again.
-    Changed,
-    /// The holder has finished with no entry, and all of its waiters go ahead.
-    Dismissed,
-    /// Go ahead without a lease, since none can be had.
-    Unleased,
-}
-
 /// What is to be done about a lease that is there.
-enum Verdict {
-    Settled(Turn),
-    Replace(Version, Record),
+enum Decision {
+    Settled(Attempt),
+    Replace(Version, LeaseRecord),
 }
 
-impl Bid {
-    pub(crate) fn new(name: String) -> Self {
-        Self { name, ousted: None, awaited: None, races: 0 }
-    }
-
-    pub(crate) fn is_waiting(&self) -> bool {
-        self.awaited.is_some()
-    }
-
-    fn judge(&mut self, seen: Option<Seen>) -> Verdict {
+impl Bidder {
+    fn decide(&mut self, seen: Option<Seen>, ousted: Option<&str>) -> Decision {
         let Some(seen) = seen else {
             self.awaited = None;
-            return Verdict::Settled(self.changed());
+            return Decision::Settled(self.changed());
         };
-        let Some(record) = Record::of(&seen) else {
-            return Verdict::Replace(seen.version, Record::new(None));
+        let Some(record) = LeaseRecord::of(&seen) else {
+            return Decision::Replace(seen.version, LeaseRecord::new(None));
         };
-        if self.is_waiting() && (record.state == State::Finished || record.after == self.awaited) {
-            return Verdict::Settled(Turn::Dismissed);
+        if self.awaited.is_some()
+            && (record.state == State::Finished || record.after == self.awaited)
+        {
+            return Decision::Settled(Attempt::Dismissed);
         }
         // Who computes within this process, or among those of this root, has been settled already.
-        let is_ours = record.is_of(process_token())
-            || self.ousted.as_ref().is_some_and(|ousted| record.is_of(ousted));
+        let is_ours =
+            record.is_of(process_token()) || ousted.is_some_and(|ousted| record.is_of(ousted));
         match record.state {
             State::Held if !is_ours => {
                 (self.awaited, self.races) = (Some(record.id), 0);
-                Verdict::Settled(Turn::Busy(record.holder))
+                Decision::Settled(Attempt::Busy(record.holder))
             }
-            State::Finished => Verdict::Replace(seen.version, Record::new(Some(record.id))),
-            _ => Verdict::Replace(seen.version, Record::new(record.after)),
+            State::Finished => Decision::Replace(seen.version, LeaseRecord::new(Some(record.id))),
+            _ => Decision::Replace(seen.version, LeaseRecord::new(record.after)),
         }
     }
 
-    fn changed(&mut self) -> Turn {
+    fn changed(&mut self) -> Attempt {
         self.races += 1;
-        if self.races > MOST_RACES { Turn::Unleased } else { Turn::Changed }
+        if self.races > MOST_RACES { Attempt::Unavailable } else { Attempt::Changed }
+    }
+}
+
+impl Locks for Remote {
+    fn acquire(&'static self, tickets: &mut [&mut Ticket]) -> Vec<Attempt> {
+        let Some(report) = tickets.first().map(|ticket| ticket.id.report()) else {
+            return Vec::new();
+        };
+        let names: Vec<_> = tickets.iter().map(|ticket| names::lease(&ticket.id)).collect();
+        let mut attempts: Vec<_> = tickets.iter().map(|_| None).collect();
+        self.reach(report, |backend| {
+            let wanted: HashSet<_> = names.iter().map(String::as_str).collect();
+            self.ledger.await_ends(|name| wanted.contains(name));
+            // Most keys are free, so a newcomer writes before it reads.
+            let newcomers =
+                (0..tickets.len()).filter(|at| tickets[*at].state::<Bidder>().awaited.is_none());
+            let fresh = newcomers.map(|index| (index, None, LeaseRecord::new(None))).collect();
+            self.take(backend, report, &names, fresh, &mut attempts)?;
+
+            let taken: Vec<_> = (0..names.len()).filter(|at| attempts[*at].is_none()).collect();
+            let seen =
+                backend.leases(&Vec::from_iter(taken.iter().map(|at| names[*at].clone())))?;
+            let mut replacements = Vec::new();
+            for (index, seen) in taken.into_iter().zip(seen) {
+                let ousted = tickets[index].ousted.clone();
+                match tickets[index].state::<Bidder>().decide(seen, ousted.as_deref()) {
+                    Decision::Settled(attempt) => attempts[index] = Some(attempt),
+                    Decision::Replace(old, new) => replacements.push((index, Some(old), new)),
+                }
+            }
+            self.take(backend, report, &names, replacements, &mut attempts)?;
+            for (attempt, ticket) in attempts.iter_mut().zip(tickets) {
+                attempt.get_or_insert_with(|| ticket.state::<Bidder>().changed());
+            }
+            Ok(())
+        });
+        attempts.into_iter().map(|attempt| attempt.unwrap_or(Attempt::Unavailable)).collect()
+    }
+
+    fn closes_cycle(&'static self, ticket: &mut Ticket, held: &[String]) -> bool {
+        self.leads_back(ticket.id.report(), &names::lease(&ticket.id), held)
+    }
+
+    /// Each look at a lease is a request, which on S3 costs money.
+    fn poll_interval(&self) -> RangeInclusive<Duration> {
+        Duration::from_millis(5)..=Duration::from_millis(500)
     }
 }
 
 impl Remote {
-    /// Asks for the keys, without waiting for any.
-    pub(crate) fn bid(&'static self, report: &'static Report, bids: &mut [&mut Bid]) -> Vec<Turn> {
-        let mut turns: Vec<_> = bids.iter().map(|_| None).collect();
-        self.reach(report, |backend| {
-            let wanted: HashSet<_> = bids.iter().map(|bid| &*bid.name).collect();
-            self.ledger.await_ends(|name| wanted.contains(name));
-            // Most keys are free, so a newcomer writes before it reads.
-            let newcomers = bids.iter().enumerate().filter(|(_, bid)| !bid.is_waiting());
-            let fresh = newcomers.map(|(index, _)| (index, None, Record::new(None))).collect();
-            self.take(backend, report, bids, fresh, &mut turns)?;
-
-            let taken: Vec<_> = (0..bids.len()).filter(|index| turns[*index].is_none()).collect();
-            let names: Vec<_> = taken.iter().map(|index| bids[*index].name.clone()).collect();
-            let mut replacements = Vec::new();
-            for (index, seen) in taken.into_iter().zip(backend.leases(&names)?) {
-                match bids[index].judge(seen) {
-                    Verdict::Settled(turn) => turns[index] = Some(turn),
-                    Verdict::Replace(old, new) => replacements.push((index, Some(old), new)),
-                }
-            }
-            self.take(backend, report, bids, replacements, &mut turns)?;
-            for (turn, bid) in turns.iter_mut().zip(bids) {
-                turn.get_or_insert_with(|| bid.changed());
-            }
-            Ok(())
-        });
-        turns.into_iter().map(|turn| turn.unwrap_or(Turn::Unleased)).collect()
-    }
-
-    /// Tries to write a record for each of the bids that `wanted` has the index of.
+    /// Tries to write each of the `wanted` records, under the name that it has the index of.
     fn take(
         &'static self,
         backend: &dyn Backend,
         report: &'static Report,
-        bids: &[&mut Bid],
-        wanted: Vec<(usize, Option<Version>, Record)>,
-        turns: &mut [Option<Turn>],
+        names: &[String],
+        wanted: Vec<(usize, Option<Version>, LeaseRecord)>,
+        attempts: &mut [Option<Attempt>],
     ) -> Outcome<()> {
-        let swaps: Vec<_> = wanted
-            .iter()
-            .map(|(index, old, new)| new.swap(&bids[*index].name, old.clone()))
-            .collect();
+        let swaps: Vec<_> =
+            wanted.iter().map(|(index, old, new)| new.swap(&names[*index], old.clone())).collect();
         let versions = backend.swap(&swaps)?;
         for (((index, _, record), swap), version) in wanted.into_iter().zip(swaps).zip(versions) {
-            turns[index] =
-                version.map(|version| Turn::Held(self.keep(report, swap.name, record, version)));
+            let lease = version.map(|version| self.keep(report, swap.name, record, version));
+            attempts[index] = lease.map(|lease| Attempt::Held(Box::new(lease)));
         }
         Ok(())
     }

@@ -6,7 +6,7 @@ pub(super) mod tls;
 use std::{
     panic::{AssertUnwindSafe, catch_unwind},
     sync::{
-        Arc, LazyLock,
+        Arc, OnceLock,
         atomic::{AtomicUsize, Ordering::Relaxed},
     },
     time::Duration,
@@ -16,7 +16,10 @@ use futures_lite::future;
 use tokio::runtime::{Builder, Handle};
 
 use super::backend::{Failure, Outcome};
-use crate::report::human;
+use crate::{
+    report::human,
+    runtime::{self, Service, ticker},
+};
 
 /// How long a request may go without headway.
 pub(super) const TIME_OUT: Duration = Duration::from_secs(2);
@@ -69,11 +72,16 @@ pub(super) fn patience_for(len: u64) -> Duration {
     TIME_OUT + Duration::from_millis(len.min(4 << 20) >> 11)
 }
 
-/// Memo's own runtime, on one thread. It drives sockets and timers; callers poll their futures.
-static RUNTIME: LazyLock<std::io::Result<Handle>> = LazyLock::new(|| {
+/// A tokio runtime on one thread. It drives sockets and timers; callers poll their futures.
+#[derive(Default)]
+struct Reactor(OnceLock<std::io::Result<Handle>>);
+
+impl Service for Reactor {}
+
+fn start_reactor() -> std::io::Result<Handle> {
     let (sender, receiver) = std::sync::mpsc::channel();
     // Built on its thread, because tokio forbids dropping a runtime inside another.
-    std::thread::Builder::new().name("memo-remote".into()).spawn(move || {
+    ticker::spawn("memo-remote", move || {
         match Builder::new_current_thread().enable_all().build() {
             Ok(runtime) => {
                 let _ = sender.send(Ok(runtime.handle().clone()));
@@ -81,9 +89,9 @@ static RUNTIME: LazyLock<std::io::Result<Handle>> = LazyLock::new(|| {
             }
             Err(cause) => drop(sender.send(Err(cause))),
         }
-    })?;
-    receiver.recv().map_err(std::io::Error::other)?
-});
+    });
+    receiver.recv().map_err(|_| std::io::Error::other("the system allows no new thread"))?
+}
 
 pub(super) fn timed_out(after: Duration) -> Failure {
     Failure::Down(format!("timed out after {}", human::duration(after)))
@@ -95,7 +103,9 @@ pub(super) fn run<T>(
     patience: Duration,
     request: impl Future<Output = Outcome<T>>,
 ) -> Outcome<T> {
-    let runtime = RUNTIME
+    let runtime = runtime::service::<Reactor>()
+        .0
+        .get_or_init(start_reactor)
         .as_ref()
         .map_err(|cause| Failure::Down(format!("cannot start a client: {cause}")))?;
     let time_out = async {
@@ -111,7 +121,7 @@ pub(super) fn run<T>(
         .unwrap_or_else(|_| Err(Failure::Down("the client panicked".into())))
 }
 
-/// `text` without the `secrets`, which a server may repeat in its complaints, and not too long.
+/// `text` without the `secrets`, which a server may repeat in its errors, and not too long.
 pub(super) fn redact<'a>(text: &str, secrets: impl IntoIterator<Item = &'a String>) -> String {
     let text =
         secrets.into_iter().fold(text.to_owned(), |text, secret| text.replace(secret, "***"));

@@ -12,7 +12,7 @@ use super::{
     lease::TERM,
     net::{TIME_OUT, patience_for},
 };
-use crate::{config::remote::Redis as Server, report::human, store::local::file::unique_name};
+use crate::{config::remote::Redis as Server, report::human, runtime::unique_name};
 use connection::Connection;
 
 /// Part of the stored format. It is below the least `proto-max-bulk-len` that a server can have,
@@ -212,7 +212,7 @@ impl Backend for Redis {
             let (record, left): (Option<Vec<u8>>, i64) = parse(Value::Array(replies.into()))?;
             // The server removes a lease that lapses, unless it has somehow lost its term.
             let has_lapsed =
-                left == -1 || u128::try_from(left).is_ok_and(|ms| ms > TERM.as_millis());
+                left == -1 || u128::try_from(left).is_ok_and(|ms| ms > TERM.get().as_millis());
             Ok(record.map(|record| Seen { version: Version(record.clone()), record, has_lapsed }))
         };
         self.query::<Value>(&commands, 0)?.chunks(2).map(seen).collect()
@@ -227,7 +227,7 @@ impl Backend for Redis {
                     commands.cmd("EVAL").arg(SWAP).arg(1).arg(key(name)).arg(old).arg(record)
                 }
             }
-            .arg(TERM.as_millis() as u64);
+            .arg(TERM.get().as_millis() as u64);
         }
         let version = |(swap, reply): (&Swap, Value)| {
             (reply != Value::Nil).then(|| Version(swap.record.clone()))

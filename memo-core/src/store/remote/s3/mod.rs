@@ -241,7 +241,7 @@ impl Backend for S3 {
         let seen = |(tail, age): (Tail, Duration)| Seen {
             record: tail.bytes,
             version: Version(tail.version.unwrap_or_default().into()),
-            has_lapsed: age > TERM,
+            has_lapsed: age > TERM.get(),
         };
         Ok(found.into_iter().map(|found| found.map(seen)).collect())
     }

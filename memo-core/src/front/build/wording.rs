@@ -2,45 +2,51 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::difference::{clipped, fields, listed};
 use crate::{
-    call::lookup::NO_KEY,
-    report::{Miss, Unstored},
+    explain::{
+        Subject, Wording,
+        difference::{clipped, fields, listed},
+    },
+    report::{Bypass, Miss, Unstored},
 };
-
-/// The name that builds have among a cache's functions.
-pub(crate) const KIND: &str = "BuildCache";
-pub(super) const OTHER_NAMESPACE: &str = "the filters or the platform differ";
 
 /// The fields of a build's key that hold a digest for each name, and what such a name is.
 const PARTS: [(&str, &str); 3] = [("sources", "source"), ("tools", "tool"), ("env", "variable")];
 
-pub(super) fn miss(miss: &Miss) -> String {
-    match miss {
-        Miss::New => "first build".into(),
-        Miss::Invalid => "the stored build cannot be restored here".into(),
-        Miss::Bypassed(NO_KEY) => "bypassed (the build has no key)".into(),
-        _ => miss.to_string(),
-    }
-}
+pub(super) struct BuildWording;
 
-pub(super) fn unstored(why: Unstored) -> Unstored {
-    match why {
-        Unstored::Failed => Unstored::BuildFailed,
-        Unstored::Refused => Unstored::NothingToRestore,
-        _ => why,
+impl Wording for BuildWording {
+    fn miss(&self, miss: &Miss) -> String {
+        match miss {
+            Miss::New => "first build".into(),
+            Miss::Invalid => "the stored build cannot be restored here".into(),
+            Miss::Bypassed(Bypass::NoKey) => "bypassed (the build has no key)".into(),
+            _ => miss.to_string(),
+        }
     }
-}
 
-/// How `key` differs from the most similar of `others`; the first wins a tie.
-pub(super) fn nearest<'a>(key: &str, others: impl Iterator<Item = &'a String>) -> Option<String> {
-    let new = Summary::of(key);
-    let differences =
-        others.filter(|old| *old != key).map(|old| new.differences(&Summary::of(old)));
-    // Where nothing is seen to differ, something unseen does.
-    let told = differences.min_by_key(|told| told.len().max(1))?;
-    let unseen = "the difference is past the part of the key that is stored; compare key logs";
-    Some(listed(told.into_iter()).unwrap_or_else(|| unseen.into()))
+    fn unstored(&self, why: Unstored) -> String {
+        match why {
+            Unstored::Failed => "the build failed".into(),
+            Unstored::Refused => "the build left nothing to restore".into(),
+            _ => why.to_string(),
+        }
+    }
+
+    /// The first of `others` wins a tie.
+    fn nearest(&self, _: &Subject, key: &str, others: &[&str]) -> Option<String> {
+        let new = Summary::of(key);
+        let differences =
+            others.iter().filter(|old| **old != key).map(|old| new.differences(&Summary::of(old)));
+        // Where nothing is seen to differ, something unseen does.
+        let told = differences.min_by_key(|told| told.len().max(1))?;
+        let unseen = "the difference is past the part of the key that is stored; compare key logs";
+        Some(listed(told.into_iter()).unwrap_or_else(|| unseen.into()))
+    }
+
+    fn other_namespace(&self, _told: String) -> String {
+        "the filters or the platform differ".into()
+    }
 }
 
 /// A field of the key, and a name in it. These sort as the key's text does.

@@ -2,7 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::key::{ENV, FILES};
+use crate::{
+    key::{ENV, FILES},
+    report::secrets,
+};
 
 const LONGEST: usize = 60;
 
@@ -10,12 +13,13 @@ const LONGEST: usize = 60;
 type Difference<'a> = (Vec<&'a str>, &'a str, &'a str);
 
 /// How `key` differs from the most similar of `others`; the first wins a tie.
-pub(super) fn nearest<'a>(
+pub(super) fn nearest(
     key: &str,
+    others: &[&str],
     has_names: bool,
-    others: impl Iterator<Item = &'a String>,
+    hides_values: bool,
 ) -> Option<String> {
-    let differences = others.filter(|other| *other != key).map(|other| {
+    let differences = others.iter().filter(|other| **other != key).map(|other| {
         let mut found = Vec::new();
         compare(&mut Vec::new(), key, other, &mut found);
         found
@@ -34,32 +38,43 @@ pub(super) fn nearest<'a>(
                 || d.1.is_empty()
                 || d.2.is_empty())
     });
-    listed(found.iter().map(|difference| tell(difference, has_names, key)))
+    listed(found.iter().map(|difference| tell(difference, key, has_names, hides_values)))
 }
 
 /// The first three differences, if there are any, and the number of the rest.
-pub(super) fn listed(mut differences: impl ExactSizeIterator<Item = String>) -> Option<String> {
+pub(crate) fn listed(mut differences: impl ExactSizeIterator<Item = String>) -> Option<String> {
     let mut told: Vec<_> = differences.by_ref().take(3).collect();
     told.extend((differences.len() > 0).then(|| format!("and {} more", differences.len())));
     (!told.is_empty()).then(|| told.join(", "))
 }
 
-fn tell((path, new, old): &Difference<'_>, has_names: bool, key: &str) -> String {
-    let values = format!("({}, was {})", clipped(new), clipped(old));
+fn tell(
+    (path, new, old): &Difference<'_>,
+    key: &str,
+    has_names: bool,
+    hides_values: bool,
+) -> String {
+    let is_hidden = hides_values || path.iter().any(|name| secrets::may_be_secret(name));
+    let shown = |text: &str| clipped(&secrets::redacted(text));
+    let values =
+        if is_hidden { String::new() } else { format!(" ({}, was {})", shown(new), shown(old)) };
     match path[..] {
         [FILES, label, ..] => {
             let path = fields(key).and_then(|fields| fields.get(label).copied());
-            let path = path.map(|path| format!(" = {}", clipped(path))).unwrap_or_default();
+            let path = path
+                .filter(|_| !is_hidden)
+                .map(|path| format!(" = {}", shown(path)))
+                .unwrap_or_default();
             format!("input file changed (`{}`{path})", label.trim_start_matches('@'))
         }
         [ENV, name, ..] => format!("environment variable `{name}` changed"),
-        [] => format!("the key differs {values}"),
-        _ if has_names => format!("argument `{}` differs {values}", path.join(".")),
-        _ => format!("the key's `{}` differs {values}", path.join(".")),
+        [] => format!("the key differs{values}"),
+        _ if has_names => format!("argument `{}` differs{values}", path.join(".")),
+        _ => format!("the key's `{}` differs{values}", path.join(".")),
     }
 }
 
-pub(super) fn clipped(text: &str) -> String {
+pub(crate) fn clipped(text: &str) -> String {
     match text.char_indices().nth(LONGEST) {
         _ if text.is_empty() => "absent".into(),
         Some((end, _)) => format!("{}...", &text[..end]),
@@ -120,8 +135,7 @@ mod tests {
     use super::*;
 
     fn told(key: &str, others: &[&str]) -> Option<String> {
-        let others: Vec<_> = others.iter().map(ToString::to_string).collect();
-        nearest(key, true, others.iter())
+        nearest(key, others, true, false)
     }
 
     #[test]

@@ -1,17 +1,18 @@
-//! The typed side of the tiers: what each needs of a value, and the rules for what is stored.
+//! All that needs a result's Rust type: copying its value in and out of memory, and encoding it.
+
+use std::any::Any;
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::{
-    finish::Forms,
-    lookup::{Candidate, Lookup},
-    request::Policy,
-    shape::Shape,
-};
+use super::shape::Shape;
 use crate::{
-    memory::Shared,
+    memory::{Cached, Shared},
+    policy::Policy,
     report::{Miss, Unstored},
-    store::entry::{Codec, Encoded, Entry},
+    store::{
+        Meta,
+        entry::{Codec, Encoded, Entry},
+    },
     value::{self, Equality},
 };
 
@@ -61,6 +62,11 @@ pub trait OnDisk<V> {
     fn decode(_: &Entry, _salt: u64) -> Option<V> {
         None
     }
+
+    /// Takes back the value that a [`Decoder`] has boxed.
+    fn unbox(_: Box<dyn Any + Send>) -> Option<V> {
+        None
+    }
 }
 
 impl<V> OnDisk<V> for No {}
@@ -82,29 +88,32 @@ impl<V: Serialize + DeserializeOwned + 'static> OnDisk<V> for Yes {
     fn decode(entry: &Entry, salt: u64) -> Option<V> {
         value::decode(entry, salt)
     }
+
+    fn unbox(value: Box<dyn Any + Send>) -> Option<V> {
+        value.downcast().ok().map(|value| *value)
+    }
 }
 
 /// A result's shape with its two tiers.
-pub trait Rules {
+pub trait ResultType {
     type Shape: Shape;
     type Memory: InMemory<Value<Self>>;
     type Disk: OnDisk<Value<Self>>;
 }
 
-impl<S: Shape, M: InMemory<S::Value>, D: OnDisk<S::Value>> Rules for (S, M, D) {
+impl<S: Shape, M: InMemory<S::Value>, D: OnDisk<S::Value>> ResultType for (S, M, D) {
     type Shape = S;
     type Memory = M;
     type Disk = D;
 }
 
-pub type Value<R> = <<R as Rules>::Shape as Shape>::Value;
-pub type Output<R> = <<R as Rules>::Shape as Shape>::Output;
+pub type Value<R> = <<R as ResultType>::Shape as Shape>::Value;
+pub type Output<R> = <<R as ResultType>::Shape as Shape>::Output;
 
 /// Why a fresh value does not answer a call. Unlike a `Miss`, it fits in a register.
 #[derive(Clone, Copy)]
 pub(super) enum Refusal {
     Invalid,
-    UnwantedNone,
     OtherType,
 }
 
@@ -112,7 +121,6 @@ impl From<Refusal> for Miss {
     fn from(refusal: Refusal) -> Self {
         match refusal {
             Refusal::Invalid => Self::Invalid,
-            Refusal::UnwantedNone => Self::New,
             Refusal::OtherType => Self::TypeChanged,
         }
     }
@@ -120,30 +128,28 @@ impl From<Refusal> for Miss {
 
 /// The caller's result for a stored value, or for a stored `None`.
 #[inline(always)]
-fn admit<R: Rules>(
+fn admit<R: ResultType>(
     value: Option<Value<R>>,
-    cache_none: bool,
     valid: impl Fn(&Value<R>) -> bool,
 ) -> Result<Output<R>, Refusal> {
     match &value {
         Some(value) if !valid(value) => Err(Refusal::Invalid),
-        None if !cache_none => Err(Refusal::UnwantedNone),
         _ => R::Shape::join(value).ok_or(Refusal::OtherType),
     }
 }
 
 #[inline(always)]
-fn cloned<R: Rules>(shared: Option<&Shared>) -> Result<Option<Value<R>>, Refusal> {
+fn cloned<R: ResultType>(shared: Option<&Shared>) -> Result<Option<Value<R>>, Refusal> {
     shared.map(|shared| R::Memory::recall(shared).ok_or(Refusal::OtherType)).transpose()
 }
 
 /// What a hit in memory takes while it has the table's lock.
-pub(super) enum Taken<R: Rules> {
+pub(super) enum Taken<R: ResultType> {
     Value(Option<Value<R>>),
     Shared(Option<Shared>),
 }
 
-impl<R: Rules> Taken<R> {
+impl<R: ResultType> Taken<R> {
     /// An `Arc`, or a small value that owns nothing, is cloned under the lock. Any other is cloned
     /// outside it, since that may take long or call the cache.
     #[inline(always)]
@@ -158,61 +164,90 @@ impl<R: Rules> Taken<R> {
     }
 
     #[inline(always)]
-    pub(super) fn admit(
-        self,
-        cache_none: bool,
-        valid: impl Fn(&Value<R>) -> bool,
-    ) -> Result<Output<R>, Refusal> {
+    pub(super) fn admit(self, valid: impl Fn(&Value<R>) -> bool) -> Result<Output<R>, Refusal> {
         let value = match self {
             Self::Value(value) => value,
             Self::Shared(shared) => cloned::<R>(shared.as_ref())?,
         };
-        admit::<R>(value, cache_none, valid)
+        admit::<R>(value, valid)
     }
 }
 
-/// The caller's result, and for a value from disk the copy that memory should keep.
-pub(super) fn accept<R: Rules>(
-    candidate: &Candidate,
-    policy: &Policy,
+/// A stored result that may answer a call.
+pub(super) struct Candidate {
+    pub(super) meta: Meta,
+    pub(super) form: Form,
+}
+
+pub(super) enum Form {
+    Memory(Option<Shared>),
+    /// With its value, if that was decoded where the entry was read.
+    Entry(Box<Entry>, Option<Decoded>),
+}
+
+impl From<Cached> for Candidate {
+    fn from(cached: Cached) -> Self {
+        Self { meta: cached.meta(), form: Form::Memory(cached.value) }
+    }
+}
+
+/// A value, and the copy of it that memory should keep.
+pub struct Decoded(Box<dyn Any + Send>, Option<Shared>);
+
+/// Decodes an entry with a salt, for a task that must not spend its executor's time on that.
+pub type Decoder = fn(&Entry, u64) -> Option<Decoded>;
+
+pub(crate) fn decode_boxed<R: ResultType>(entry: &Entry, salt: u64) -> Option<Decoded>
+where
+    Value<R>: Send + 'static,
+{
+    let value = R::Disk::decode(entry, salt)?;
+    let shared = R::Memory::share(&value);
+    Some(Decoded(Box::new(value), shared))
+}
+
+/// The caller's result, and for a value from a tier the copy that memory should keep.
+pub(super) fn accept<R: ResultType>(
+    candidate: &mut Candidate,
+    salt: u64,
     valid: impl Fn(&Value<R>) -> bool,
 ) -> Result<(Output<R>, Option<Shared>), Miss> {
-    match candidate {
-        Candidate::Memory(record) => {
-            Ok((admit::<R>(cloned::<R>(record.value.as_ref())?, policy.cache_none, valid)?, None))
-        }
-        Candidate::Disk(entry) => {
-            let value = match entry.trailer.codec {
-                Codec::Nothing => None,
-                _ => Some(R::Disk::decode(entry, policy.salt).ok_or(Miss::TypeChanged)?),
+    let (value, shared) = match &mut candidate.form {
+        Form::Memory(shared) => (cloned::<R>(shared.as_ref())?, None),
+        Form::Entry(..) if candidate.meta.is_none => (None, None),
+        Form::Entry(entry, decoded) => {
+            let (value, shared) = match decoded.take() {
+                Some(Decoded(value, shared)) => (R::Disk::unbox(value), shared),
+                None => (R::Disk::decode(entry, salt), None),
             };
-            let shared = value.as_ref().and_then(R::Memory::share);
-            Ok((admit::<R>(value, policy.cache_none, valid)?, shared))
+            let value = value.ok_or(Miss::TypeChanged)?;
+            let shared = shared.or_else(|| R::Memory::share(&value));
+            (Some(value), shared)
         }
-    }
+    };
+    Ok((admit::<R>(value, valid)?, shared))
 }
 
-/// What `stale_if_error` returns in place of a failure.
-pub(super) fn stale<R: Rules>(lookup: &Lookup) -> Option<Output<R>> {
-    let is_forgotten = lookup.flight.as_ref().is_some_and(|flight| flight.is_void());
-    let stale = lookup.stale.as_ref().filter(|_| !is_forgotten)?;
-    Some(accept::<R>(stale, &lookup.policy, |_| true).ok()?.0)
+/// A result in the forms that memory and the tiers keep.
+pub(super) struct Forms {
+    /// None for a `None`, and where there is no memory tier.
+    pub(super) shared: Option<Shared>,
+    pub(super) encoded: Option<Result<Encoded, String>>,
 }
 
 /// What to store of a result that is no failure.
-pub(super) fn forms<R: Rules>(
-    lookup: &Lookup,
+pub(super) fn forms<R: ResultType>(
+    policy: &Policy,
     value: Option<&Value<R>>,
     worth_storing: impl Fn(&Value<R>) -> bool,
     equal: Equality<Value<R>>,
 ) -> Result<Forms, Unstored> {
     match value {
-        _ if !lookup.stores() && !lookup.compares() => Err(Unstored::ReadOnly),
-        None if !lookup.policy.cache_none => Err(Unstored::Nothing),
+        None if !policy.cache_none => Err(Unstored::Nothing),
         Some(value) if !worth_storing(value) => Err(Unstored::Refused),
         _ => {
             let mut encoded = R::Disk::encode(value, equal);
-            encoded.iter_mut().flatten().for_each(|encoded| encoded.digest ^= lookup.policy.salt);
+            encoded.iter_mut().flatten().for_each(|encoded| encoded.digest ^= policy.salt);
             Ok(Forms { shared: value.and_then(R::Memory::share), encoded })
         }
     }

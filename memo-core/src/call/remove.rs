@@ -1,0 +1,94 @@
+//! Removes one key or a whole cache, and keeps computations that began earlier from storing.
+
+use super::{place::OwnRoots, source, target::Target};
+use crate::{
+    Error,
+    config::scope::{Access, Mode},
+    flight::Flights,
+    memory::Table,
+    report::{Report, Warning},
+    runtime,
+    store::{
+        Tier,
+        entry::Fault,
+        local::{Root, layout},
+    },
+};
+
+pub(super) fn from_memory(target: &Target) -> bool {
+    target.source.table.is_some_and(|table| table.remove(&target.key))
+}
+
+/// Removes the key from memory and from every tier, and says whether any had it. This blocks.
+pub(super) fn forget(mut target: Target) -> bool {
+    target.resolve();
+    if !target.place.writes() {
+        return false;
+    }
+    let ids =
+        Vec::from_iter(target.id().into_iter().flat_map(|id| [id.clone(), id.of_other_type()]));
+    let mut was_there = false;
+    // The first round stops the stores; the second removes what was read or downloaded meanwhile.
+    for tiers in [usize::MAX, 1] {
+        Flights::current().invalidate(&target.key);
+        for tier in target.place.tiers().take(tiers) {
+            tier.probe(&ids, &mut |_, probed| {
+                was_there |= !matches!(probed, Err(Fault::Absent | Fault::Io(_)))
+            });
+            tier.remove(&ids[..1]);
+        }
+        was_there |= from_memory(&target);
+    }
+    was_there
+}
+
+/// Removes every entry of the cache `name` from memory and from the local disk: from the current
+/// root, and from each `dir` that the cache has used in this process. A computation that this
+/// process began earlier stores nothing. In the modes `Off` and `ReadOnly`, what is persistent
+/// stays.
+///
+/// ```
+/// # let folder = tempfile::tempdir()?;
+/// # memo::Config::from_env()?.dir(&folder).install()?;
+/// let cache = memo::DiskCache::new("words", &());
+/// cache.insert("cat", 3);
+/// memo::clear("words")?;
+/// assert_eq!(cache.get::<i32>("cat"), None);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+/// If `name` is no cache name, or an entry cannot be removed.
+pub fn clear(name: &str) -> Result<(), Error> {
+    let cache = Report::of(name);
+    clear_memory(cache, 0);
+    layout::check_cache_name(name)?;
+    let own = runtime::registry::<OwnRoots>().get(name).cloned().unwrap_or_default();
+    let roots = own.into_values().chain(Root::current());
+    Vec::from_iter(roots.map(|root| clear_root(cache, root))).into_iter().collect()
+}
+
+fn clear_memory(cache: &'static Report, root: u32) {
+    let is_in_root = |key: &[u8]| source::root_of(key) == root;
+    Flights::current().invalidate_if(cache, is_in_root);
+    Table::of_cache(&cache.name).for_each(|table| table.remove_if(is_in_root));
+}
+
+fn clear_root(cache: &'static Report, root: &'static Root) -> Result<(), Error> {
+    let access = Access::current();
+    if !access.writes() {
+        if access.mode == Mode::ReadOnly && !root.namespaces(cache, 1).is_empty() {
+            let path = root.path.display();
+            cache.warn(
+                Warning::ReadOnly,
+                format_args!("`clear` leaves {path} alone, because the mode is read-only"),
+            );
+        }
+        return Ok(());
+    }
+    // Before, to stop the stores; after, for what was read from the disk meanwhile.
+    clear_memory(cache, root.id);
+    let cleared = root.clear(&cache.name);
+    clear_memory(cache, root.id);
+    cleared.map(drop)
+}

@@ -1,0 +1,95 @@
+//! The one rule that says whether a stored result will do for a call.
+
+use std::time::Duration;
+
+use crate::{
+    report::Miss,
+    runtime::clock::{self, Time},
+    store::Meta,
+};
+
+/// How far ahead another host's clock may be.
+const SKEW: Duration = Duration::from_secs(300);
+
+/// A call's options that are no part of its key.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Policy {
+    pub(crate) ttl: Option<Duration>,
+    /// Under `Mode::Refresh`, the time before which results are stale.
+    pub(crate) refreshed_at: Option<Time>,
+    pub(crate) stale_if_error: bool,
+    pub(crate) cache_none: bool,
+    pub(crate) wait: Option<Duration>,
+    pub(crate) max_entries: Option<usize>,
+    /// Mixed into the value's digest, where the namespace does not imply the value's type.
+    pub(crate) salt: u64,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Verdict {
+    Fresh,
+    /// Too old to answer the call, though `stale_if_error` may fall back on it.
+    Stale(Miss),
+    /// Of no use to this call.
+    Refused(Miss),
+}
+
+/// `now` is when the call began, so what was computed while it waited is fresh, however short the
+/// `ttl`.
+#[inline(always)]
+pub(crate) fn judge(policy: &Policy, meta: &Meta, now: Time) -> Verdict {
+    if meta.is_none && !policy.cache_none {
+        return Verdict::Refused(Miss::New);
+    }
+    if policy.reads_clock() && meta.created > now {
+        let (allowed, miss) = match policy.refreshed_at {
+            Some(_) => (Duration::ZERO, Miss::Refreshed),
+            None => (SKEW, Miss::FromTheFuture),
+        };
+        let is_plausible = meta.created <= now.plus(allowed) || meta.created <= Time::now();
+        return if is_plausible { Verdict::Fresh } else { Verdict::Stale(miss) };
+    }
+    match policy.ttl {
+        Some(ttl) if meta.created.plus(ttl) <= now => {
+            Verdict::Stale(Miss::Expired { age: now.since(meta.created), ttl })
+        }
+        _ if policy.refreshed_at.is_some_and(|at| meta.created < at) => {
+            Verdict::Stale(Miss::Refreshed)
+        }
+        _ => Verdict::Fresh,
+    }
+}
+
+impl Policy {
+    /// If not, `judge` ignores its `now`.
+    #[inline(always)]
+    pub(crate) fn reads_clock(&self) -> bool {
+        self.ttl.is_some() || self.refreshed_at.is_some()
+    }
+
+    /// How long memory must keep a value, in nanoseconds.
+    #[inline(always)]
+    pub(crate) fn lifetime(&self) -> u64 {
+        self.ttl.filter(|_| !self.stale_if_error).map_or(u64::MAX, clock::nanos)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_entry_from_the_future_is_stale_only_under_a_ttl() {
+        let now = Time::now();
+        let verdict = |ttl, ahead| {
+            let created = now.plus(Duration::from_secs(ahead));
+            let meta = Meta { created, took_micros: 0, is_none: false };
+            judge(&Policy { ttl, ..Policy::default() }, &meta, now)
+        };
+        let hour = Some(Duration::from_secs(3600));
+        assert_eq!(
+            [verdict(hour, 299), verdict(hour, 301), verdict(None, 301)],
+            [Verdict::Fresh, Verdict::Stale(Miss::FromTheFuture), Verdict::Fresh]
+        );
+    }
+}

@@ -1,0 +1,108 @@
+//! A root as a [`Tier`].
+
+use std::{io, path::PathBuf, sync::Arc};
+
+use super::{
+    Folder, Root,
+    layout::{self, EXTENSIONS, FileKind},
+    slot::Slot,
+    upkeep::NewFile,
+};
+use crate::{
+    report::Report,
+    runtime::clock::Time,
+    store::{
+        Description, EntryId, Locks, Namespace, Tier,
+        tier::{Listed, Probed, Put, PutError, Written},
+    },
+};
+
+impl Root {
+    /// The file that the entry has or would have, for users who open it themselves.
+    pub(crate) fn path_of(&'static self, id: &EntryId) -> PathBuf {
+        Slot::new(self, id).path
+    }
+
+    /// Removes the one entry, and not its key's entry of the other type.
+    pub(crate) fn remove_only(&'static self, id: &EntryId) {
+        Slot::new(self, id).remove();
+    }
+}
+
+impl Tier for Root {
+    fn probe(&'static self, ids: &[EntryId], each: &mut dyn FnMut(usize, Probed)) {
+        for (index, id) in ids.iter().enumerate() {
+            each(index, Slot::new(self, id).open().map(|entry| Box::new(entry) as _));
+        }
+    }
+
+    fn put(&'static self, puts: Vec<Put<'_>>) -> Vec<Result<Written, PutError>> {
+        puts.into_iter().map(|put| Slot::new(self, put.id).put(put.content, put.gate)).collect()
+    }
+
+    fn charge(&'static self, id: &EntryId, written: &Written) {
+        let slot = Slot::new(self, id);
+        self.note_write(&slot.folder.path);
+        let new = NewFile { path: &slot.path, usage: written.usage };
+        if !Root::charge(self, new, id.report()) {
+            self.sweep_if_due(Some(new), id.report());
+        }
+    }
+
+    fn remove(&'static self, ids: &[EntryId]) {
+        for id in ids {
+            self.remove_only(id);
+            self.remove_only(&id.of_other_type());
+        }
+    }
+
+    fn namespaces(
+        &'static self,
+        cache: &'static Report,
+        most: usize,
+    ) -> Vec<(Arc<Namespace>, Time)> {
+        let read = |path: PathBuf| {
+            let signature = u64::from_str_radix(path.file_name()?.to_str()?, 16).ok()?;
+            let (description, begun) = Description::read(&path).unwrap_or_default();
+            Some((Namespace::new(cache, signature, description), begun))
+        };
+        let folders = layout::namespaces(&self.version.join(&cache.name));
+        folders.into_iter().take(most).filter_map(read).collect()
+    }
+
+    /// Keys spread evenly, so some shards stand for all.
+    fn scan(
+        &'static self,
+        namespace: &Arc<Namespace>,
+        most: usize,
+        each: &mut dyn FnMut(Listed),
+    ) -> u64 {
+        let shards = layout::shards(&Folder::new(self, namespace).path);
+        let (mut entries, mut listed) = (0, 0);
+        while listed < shards.len() && entries < most {
+            for file in layout::files(&shards[listed]).filter(|file| file.kind == FileKind::Entry) {
+                let name = file.path.file_stem().unwrap_or_default().to_string_lossy().into();
+                let is_array = file.path.extension() == Some(EXTENSIONS[1].as_ref());
+                each(Listed {
+                    id: EntryId { namespace: namespace.clone(), name, is_array },
+                    used: file.used,
+                });
+                entries += 1;
+            }
+            listed += 1;
+        }
+        (entries * shards.len() / listed.max(1)) as u64
+    }
+
+    fn locks(&'static self) -> Option<&'static dyn Locks> {
+        Some(self)
+    }
+
+    fn locate(&'static self, id: &EntryId) -> String {
+        self.path_of(id).display().to_string()
+    }
+
+    fn warn_of_read(&'static self, id: &EntryId, cause: io::Error) {
+        self.warn_of(id.report(), "read from", &cause);
+    }
+}

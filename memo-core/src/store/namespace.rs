@@ -1,0 +1,83 @@
+//! A namespace: the entries of one function's code, types and `namespace` value.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use serde::{Deserialize, Serialize};
+
+use crate::{report::Report, runtime::sync::Mutex};
+
+pub(crate) struct Namespace {
+    /// The cache that it is in.
+    pub(crate) report: &'static Report,
+    pub(crate) signature: u64,
+    pub(crate) description: Description,
+    /// The ids of the roots in which this process has described it.
+    pub(super) described_in: Mutex<Vec<u32>>,
+}
+
+impl Namespace {
+    pub(crate) fn new(
+        report: &'static Report,
+        signature: u64,
+        description: Description,
+    ) -> Arc<Self> {
+        Arc::new(Self { report, signature, description, described_in: Mutex::default() })
+    }
+
+    pub(crate) fn cache(&self) -> &'static str {
+        &self.report.name
+    }
+}
+
+/// The content of `namespace.json`. It explains; it never decides a hit.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Description {
+    pub(crate) cache: String,
+    /// The function's path, or the kind of run-time cache.
+    pub(crate) function: String,
+    /// The code's id, which `version = "@…"` adopts. A run-time cache has none.
+    pub(crate) code: Option<String>,
+    pub(crate) version: Option<String>,
+    /// The `Self` type and the generic arguments.
+    pub(crate) types: Vec<String>,
+    /// The key text of the `namespace` value.
+    pub(crate) namespace: Option<String>,
+    /// What the code fingerprint reached: a hash for each name.
+    pub(crate) items: BTreeMap<String, String>,
+    /// The path of each item whose name leaves out its module.
+    pub(crate) paths: BTreeMap<String, String>,
+    /// How long entries may stay unused, where no retention is configured.
+    pub(crate) retention_seconds: Option<u64>,
+}
+
+impl Description {
+    /// The items of the fingerprint that were edited, and then those that were added or removed.
+    pub(crate) fn changed_items<'a>(&'a self, old: &'a Self) -> Vec<&'a str> {
+        let only_in =
+            |a: &'a Self, b: &'a Self| a.items.keys().filter(|name| !b.items.contains_key(*name));
+        let edited = self
+            .items
+            .iter()
+            .filter(|(name, hash)| old.items.get(*name).is_some_and(|old| old != *hash));
+        let names =
+            edited.map(|(name, _)| name).chain(only_in(self, old)).chain(only_in(old, self));
+        names.map(String::as_str).collect()
+    }
+
+    /// What messages call one of the `changed_items`.
+    pub(crate) fn path_of<'a>(&'a self, old: &'a Self, item: &'a str) -> &'a str {
+        let known = if self.items.contains_key(item) { self } else { old };
+        known.paths.get(item).map_or(item, String::as_str)
+    }
+
+    /// Whether `old` may be this function, before or after a move to another module of its crate.
+    pub(crate) fn is_same_function(&self, old: &Self) -> bool {
+        let ends = |path: &str| {
+            let segments = || path.split("::").map(str::to_owned);
+            let owner = segments().filter(|name| name.starts_with(char::is_uppercase)).last();
+            (segments().next(), owner, segments().last())
+        };
+        ends(&self.function) == ends(&old.function) && self.types == old.types
+    }
+}

@@ -1,0 +1,195 @@
+//! The remote as a [`Tier`]. A failure of the server ends here, as an outage and a warning.
+
+use std::{
+    collections::BTreeSet,
+    io::{self, Read, Write},
+    sync::Arc,
+};
+
+use super::{
+    Remote,
+    backend::{Failure, Object},
+    entries::{DownloadError, Offer},
+    names::{self, ParsedName},
+};
+use crate::{
+    report::{Report, Unstored},
+    runtime::clock::Time,
+    store::{
+        EntryId, Locks, Namespace, Tier,
+        entry::{Entry, Fault, Opened, Trailer},
+        tier::{Content, GROUP, Listed, Probed, Put, PutError, Stored, Written},
+    },
+};
+
+impl Tier for Remote {
+    fn probe(&'static self, ids: &[EntryId], each: &mut dyn FnMut(usize, Probed)) {
+        for (group, ids) in ids.chunks(GROUP).enumerate() {
+            let (report, names) = (ids[0].report(), Vec::from_iter(ids.iter().map(names::entry)));
+            let offers = self.reach(report, |_| self.offers(&names)).unwrap_or_default();
+            for (index, offer) in offers.into_iter().enumerate() {
+                let probed: Probed = match offer {
+                    Ok(offer) if self.is_removed(&offer) => Err(Fault::Absent),
+                    Ok(offer) => {
+                        Ok(Box::new(RemoteEntry { remote: self, report, offer, failure: None }))
+                    }
+                    Err(DownloadError::Entry(fault)) => Err(fault),
+                    Err(DownloadError::Remote(failure)) => {
+                        self.record_failure(report, &failure);
+                        Err(Fault::Absent)
+                    }
+                };
+                each(group * GROUP + index, probed);
+            }
+        }
+    }
+
+    fn put(&'static self, puts: Vec<Put<'_>>) -> Vec<Result<Written, PutError>> {
+        let (mut puts, mut outcomes) = (puts.into_iter().peekable(), Vec::new());
+        while let Some(report) = puts.peek().map(|put| put.id.report()) {
+            let (mut objects, mut group) = (Vec::new(), Vec::new());
+            for Put { id, content, gate } in puts.by_ref().take(GROUP) {
+                let trailer = readable(content).map(|(trailer, content)| {
+                    let object =
+                        Object { name: names::entry(id), len: trailer.entry_len(), content };
+                    objects.push((&*id.namespace, object));
+                    trailer
+                });
+                group.push((id, gate, trailer));
+            }
+            let has_arrived = self.reach(report, |_| self.send(objects)).is_some();
+            let mut forgotten = Vec::new();
+            outcomes.extend(group.into_iter().map(|(id, gate, trailer)| {
+                // A removal during the upload may have found nothing to remove yet.
+                if !gate.is_open() {
+                    forgotten.push(id.clone());
+                    return Err(Unstored::Forgotten.into());
+                }
+                if !has_arrived {
+                    self.is_down().then(|| self.backlog.owe_upload(id));
+                    return Err(Unstored::Remote.into());
+                }
+                Ok(Written { trailer: trailer.map_err(PutError::Source)?, usage: 0 })
+            }));
+            self.remove(&forgotten);
+        }
+        outcomes
+    }
+
+    /// Where that cannot be done, this process at least ignores the entries.
+    fn remove(&'static self, ids: &[EntryId]) {
+        let Some(report) = ids.first().map(EntryId::report) else { return };
+        let both_types = |id: &EntryId| [names::entry(id), names::entry(&id.of_other_type())];
+        let names: Vec<_> = ids.iter().flat_map(both_types).collect();
+        if !self.is_writable() || self.reach(report, |server| server.remove(&names)).is_none() {
+            self.backlog.owe_removals(names);
+        }
+    }
+
+    fn namespaces(
+        &'static self,
+        cache: &'static Report,
+        most: usize,
+    ) -> Vec<(Arc<Namespace>, Time)> {
+        let described = |signature| {
+            let description = self.description(&cache.name, signature)?;
+            Ok((Namespace::new(cache, signature, description), Time::default()))
+        };
+        let list = |names: Vec<String>| {
+            let parsed = names.iter().filter_map(|name| ParsedName::of(name));
+            let signatures: BTreeSet<_> = parsed.map(|name| name.signature).collect();
+            signatures.into_iter().take(most).map(described).collect()
+        };
+        let listed = self.reach(cache, |server| list(server.list(&names::cache(&cache.name))?));
+        listed.unwrap_or_default()
+    }
+
+    fn scan(
+        &'static self,
+        namespace: &Arc<Namespace>,
+        _: usize,
+        each: &mut dyn FnMut(Listed),
+    ) -> u64 {
+        let prefix = names::namespace(namespace.cache(), namespace.signature);
+        let names = self.reach(namespace.report, |server| server.list(&prefix));
+        let names = BTreeSet::from_iter(names.unwrap_or_default());
+        let ids = names.iter().filter_map(|name| ParsedName::of(name)?.id(namespace));
+        ids.map(|id| each(Listed { id, used: Time::default() })).count() as u64
+    }
+
+    fn locks(&'static self) -> Option<&'static dyn Locks> {
+        (self.is_writable() && !self.is_down()).then_some(self)
+    }
+
+    fn is_writable(&self) -> bool {
+        !self.address.is_read_only
+    }
+
+    fn locate(&'static self, id: &EntryId) -> String {
+        format!("{} on the remote {}", names::entry(id), self.address)
+    }
+
+    fn warn_of_read(&'static self, id: &EntryId, cause: io::Error) {
+        self.record_failure(id.report(), &Failure::Local(cause));
+    }
+}
+
+/// An upload reads its content, so a new value goes through a temporary file.
+fn readable(content: Content<'_>) -> Result<(Trailer, Box<dyn Read>), Fault> {
+    match content {
+        Content::Copy(stored) => Ok((stored.trailer().clone(), stored.reader()?)),
+        Content::New(value, label) => {
+            let len = value.len + label.trailer_len();
+            let mut opened = Opened::spooled(len, |out| Ok(value.write(label, out).map(drop)?))?;
+            Ok((opened.trailer.clone(), Box::new(opened.whole_file()?)))
+        }
+    }
+}
+
+pub(crate) struct RemoteEntry {
+    pub(crate) remote: &'static Remote,
+    pub(crate) report: &'static Report,
+    pub(crate) offer: Offer,
+    /// Why the server failed during a download. The command takes this; if it is still here at the
+    /// end, it counts as an outage.
+    pub(crate) failure: Option<Failure>,
+}
+
+impl RemoteEntry {
+    fn download(&mut self) -> Result<Opened, Fault> {
+        Opened::spooled(self.offer.trailer.entry_len(), |out| self.copy_to(out)?)
+    }
+}
+
+impl Drop for RemoteEntry {
+    fn drop(&mut self) {
+        self.failure.iter().for_each(|failure| self.remote.record_failure(self.report, failure));
+    }
+}
+
+impl Stored for RemoteEntry {
+    fn trailer(&self) -> &Trailer {
+        &self.offer.trailer
+    }
+
+    /// A download is always checked whole.
+    fn load(&mut self, _checks_all: bool) -> Result<Entry, Fault> {
+        self.download()?.load()
+    }
+
+    fn copy_to(&mut self, out: &mut dyn Write) -> io::Result<Result<(), Fault>> {
+        match self.remote.copy(&self.offer, out) {
+            Err(DownloadError::Remote(Failure::Local(cause))) => Err(cause),
+            Err(DownloadError::Remote(failure)) => {
+                self.failure = Some(failure);
+                Ok(Err(Fault::Absent))
+            }
+            Err(DownloadError::Entry(fault)) => Ok(Err(fault)),
+            Ok(()) => Ok(Ok(())),
+        }
+    }
+
+    fn reader(&mut self) -> Result<Box<dyn Read>, Fault> {
+        Ok(Box::new(self.download()?.whole_file()?))
+    }
+}

@@ -1,0 +1,159 @@
+//! What calls and the command ask of a place that keeps entries. Every method may block. Each takes
+//! many entries at once, so that a batch costs few round trips.
+
+use std::{
+    io::{self, Read, Write},
+    sync::Arc,
+};
+
+use super::{
+    EntryId, Locks, Namespace,
+    entry::{Encoded, Entry, Fault, Label, Trailer},
+};
+use crate::{
+    report::{Report, Unstored},
+    runtime::clock::Time,
+};
+
+/// The most entries that are open, or in memory on their way to a server, at one time.
+pub(crate) const GROUP: usize = 64;
+
+/// What a probe finds for one id.
+pub(crate) type Probed = Result<Box<dyn Stored>, Fault>;
+
+pub(crate) trait Tier: Sync {
+    /// Reads the trailer of each entry, and gives `each` what it found, with the id's position. It
+    /// may leave out entries that are absent.
+    fn probe(&'static self, ids: &[EntryId], each: &mut dyn FnMut(usize, Probed));
+
+    /// Stores entries in place of what their keys have. A tier warns of its own failures.
+    fn put(&'static self, puts: Vec<Put<'_>>) -> Vec<Result<Written, PutError>>;
+
+    /// Counts a new entry against the tier's cap. This may evict, so locks are released first.
+    fn charge(&'static self, _id: &EntryId, _written: &Written) {}
+
+    /// Removes each key's entry, whichever type it holds.
+    fn remove(&'static self, ids: &[EntryId]);
+
+    /// At most `most` of a cache's namespaces, each with when a process last began to use it. One
+    /// that has lost its description has an empty one.
+    fn namespaces(
+        &'static self,
+        cache: &'static Report,
+        most: usize,
+    ) -> Vec<(Arc<Namespace>, Time)>;
+
+    /// Lists a namespace's entries, and returns how many there are. After `most`, it may stop and
+    /// estimate that number.
+    fn scan(
+        &'static self,
+        namespace: &Arc<Namespace>,
+        most: usize,
+        each: &mut dyn FnMut(Listed),
+    ) -> u64;
+
+    /// None while this process cannot take them.
+    fn locks(&'static self) -> Option<&'static dyn Locks>;
+
+    fn is_writable(&self) -> bool {
+        true
+    }
+
+    /// Where the entry is or would be, in words for a message.
+    fn locate(&'static self, id: &EntryId) -> String;
+
+    /// Warns that the system refused to read an entry.
+    fn warn_of_read(&'static self, id: &EntryId, cause: io::Error);
+}
+
+impl dyn Tier {
+    /// As `probe`, for one entry.
+    pub(crate) fn get(&'static self, id: &EntryId) -> Probed {
+        let mut found = Err(Fault::Absent);
+        self.probe(std::slice::from_ref(id), &mut |_, probed| found = probed);
+        found
+    }
+
+    /// As `put`, for one entry.
+    pub(crate) fn put_one(&'static self, put: Put<'_>) -> Result<Written, PutError> {
+        self.put(vec![put]).pop().unwrap_or(Err(Unstored::Disk.into()))
+    }
+}
+
+/// An entry that a tier has. Its trailer has been checked, but not yet its payload.
+pub(crate) trait Stored: Send {
+    fn trailer(&self) -> &Trailer;
+
+    /// Reads or maps the payload, and checks it. The largest arrays are checked only if
+    /// `checks_all` is set.
+    fn load(&mut self, checks_all: bool) -> Result<Entry, Fault>;
+
+    /// Writes the whole entry, and checks all of its payload on the way. The outer error is `out`'s.
+    fn copy_to(&mut self, out: &mut dyn Write) -> io::Result<Result<(), Fault>>;
+
+    /// The whole entry, unchecked.
+    fn reader(&mut self) -> Result<Box<dyn Read>, Fault>;
+
+    /// Notes a hit, which keeps the entry from eviction.
+    fn mark_used(&self) {}
+}
+
+/// One entry to store.
+pub(crate) struct Put<'a> {
+    pub(crate) id: &'a EntryId,
+    pub(crate) content: Content<'a>,
+    pub(crate) gate: &'a dyn Gate,
+}
+
+pub(crate) enum Content<'a> {
+    New(Encoded, Label),
+    /// Another tier's entry. On the local disk it does not replace a newer one.
+    Copy(&'a mut dyn Stored),
+}
+
+/// Stands between a written entry and its publication, in case its key was removed meanwhile.
+pub(crate) trait Gate {
+    /// Runs `publish` if the gate is open, and says whether it did. No removal returns meanwhile.
+    fn pass(&self, publish: &mut dyn FnMut()) -> bool;
+
+    fn is_open(&self) -> bool;
+}
+
+/// The gate of a copy that no removal in this process competes with.
+pub(crate) struct AlwaysOpen;
+
+impl Gate for AlwaysOpen {
+    fn pass(&self, publish: &mut dyn FnMut()) -> bool {
+        publish();
+        true
+    }
+
+    fn is_open(&self) -> bool {
+        true
+    }
+}
+
+pub(crate) struct Written {
+    pub(crate) trailer: Trailer,
+    /// The space that the entry and any new folders take.
+    pub(crate) usage: u64,
+}
+
+pub(crate) enum PutError {
+    Unstored(Unstored),
+    /// The entry that was to be copied could not be read.
+    Source(Fault),
+}
+
+impl From<Unstored> for PutError {
+    fn from(why: Unstored) -> Self {
+        Self::Unstored(why)
+    }
+}
+
+/// An entry as a scan sees it, without opening it.
+pub(crate) struct Listed {
+    pub(crate) id: EntryId,
+    /// When it was last written or hit, where the tier knows.
+    pub(crate) used: Time,
+}
