@@ -25,6 +25,7 @@
 #[allow(missing_docs, reason = "what is `pub` here is for `__private`")]
 mod call;
 
+#[cfg(feature = "__admin")]
 #[allow(missing_docs, reason = "what is `pub` here is for `__private`")]
 mod admin;
 mod config;
@@ -83,6 +84,7 @@ pub mod __private {
     }
 
     /// For the `memo` command.
+    #[cfg(feature = "__admin")]
     pub mod admin {
         pub use crate::admin::*;
     }

@@ -48,14 +48,15 @@ pub struct Show {
 
 impl Show {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let cache = caches::named(&context.store()?, &self.cache)?;
+        let store = context.store()?;
+        let cache = caches::named(&store, &self.cache)?;
         let width = output::terminal_width().filter(|_| !context.json);
         let selection = Selection {
             key: self.key.as_deref().unwrap_or_default(),
             function: self.function.as_deref().unwrap_or_default(),
             limit: self.limit.or(width.map(|_| DEFAULT_LIMIT)).unwrap_or(usize::MAX),
         };
-        let found = cache.entries(&selection, &Bar::of_files("Reading"));
+        let found = store.entries(&cache, &selection, &Bar::of_files("Reading"));
         let key_width =
             width.map_or(usize::MAX, |width| width.saturating_sub(WIDTH_BEFORE_KEY).max(40));
         context.report(&found, || text(&found, key_width))?;

@@ -3,11 +3,14 @@
 use serde::Serialize;
 
 use super::{
-    Cache, Identity, Location, Moment, Progress, Seconds,
-    survey::{self, Namespace},
+    Cache, Identity, Location, Moment, Progress, Seconds, Store,
+    survey::Survey,
     verify::{self, Problem},
 };
-use crate::{key, store::local::layout::StoredFile};
+use crate::{
+    key,
+    store::{Tier, tier::Listed},
+};
 
 /// Which entries to show. An empty text selects all.
 pub struct Selection<'a> {
@@ -32,7 +35,7 @@ pub struct Entries {
     pub warnings: Vec<String>,
 }
 
-/// Of an entry whose trailer cannot be read, only the file and the `problem` are known.
+/// Of an entry whose trailer cannot be read, only what a scan sees and the `problem` are known.
 #[derive(Serialize)]
 pub struct Entry {
     pub key: Option<String>,
@@ -41,43 +44,49 @@ pub struct Entry {
     pub namespace: String,
     pub created: Option<Moment>,
     pub last_used: Moment,
-    /// The file's length.
+    /// The entry's length, with its trailer.
     pub bytes: u64,
     pub compute_seconds: Option<Seconds>,
     pub path: Location,
     pub problem: Option<String>,
 }
 
-impl Cache {
+impl Store {
     /// Opens no more entries than it takes to reach the limit.
-    pub fn entries(&self, selection: &Selection<'_>, progress: &dyn Progress) -> Entries {
-        let (mut files, mut warnings) = (Vec::new(), Vec::new());
-        survey::note_if_unlistable(&self.folder, &mut warnings);
-        let mut namespaces = Namespace::all_in(self);
+    pub fn entries(
+        &self,
+        cache: &Cache,
+        selection: &Selection<'_>,
+        progress: &dyn Progress,
+    ) -> Entries {
+        let (mut candidates, mut warnings) = (Vec::new(), Vec::new());
+        let mut namespaces = self.surveys(cache, &mut warnings);
         for (index, namespace) in namespaces.iter_mut().enumerate() {
-            let is_selected = namespace.description.function.contains(selection.function);
-            namespace.scan(&mut warnings, |found| {
+            let is_selected = namespace.description().function.contains(selection.function);
+            namespace.scan(&mut warnings, |listed| {
                 progress.advance(1);
-                files.extend(is_selected.then_some((found, index)));
+                candidates.extend(is_selected.then_some((listed, index)));
             });
         }
-        files.sort_unstable_by(|(a, _), (b, _)| (b.used, &a.path).cmp(&(a.used, &b.path)));
-        progress.expect(files.len() as u64);
+        candidates.sort_unstable_by(|(a, i), (b, j)| {
+            (b.used, i, &a.id.name).cmp(&(a.used, j, &b.id.name))
+        });
+        progress.expect(candidates.len() as u64);
 
-        let identities: Vec<_> = namespaces.iter().map(Namespace::identity).collect();
+        let identities: Vec<_> = namespaces.iter().map(Survey::identity).collect();
         let spellings = [selection.key, &as_in_a_key(selection.key)];
         let is_selected = |entry: &Entry| {
             spellings.iter().any(|part| entry.key.as_deref().unwrap_or_default().contains(part))
         };
-        let mut selected = files.into_iter().filter_map(|(found, index)| {
+        let mut selected = candidates.into_iter().filter_map(|(listed, index)| {
             progress.advance(1);
-            Some((Entry::read(found, &identities[index]).filter(is_selected)?, index))
+            Some((Entry::read(self.0, &listed, &identities[index]).filter(is_selected)?, index))
         });
         let (entries, mut shown): (_, Vec<_>) = selected.by_ref().take(selection.limit).unzip();
         shown.sort_unstable();
         shown.dedup();
         Entries {
-            cache: self.name.clone(),
+            cache: cache.name.clone(),
             total: namespaces.iter().map(|namespace| namespace.holdings.entries).sum(),
             truncated: selected.next().is_some(),
             entries,
@@ -94,9 +103,9 @@ fn as_in_a_key(text: &str) -> String {
 }
 
 impl Entry {
-    fn read(found: StoredFile, namespace: &Identity) -> Option<Self> {
-        let (label, problem) = match verify::open(&found.path) {
-            Ok(opened) => (Some(opened.trailer.label), None),
+    fn read(root: &'static dyn Tier, listed: &Listed, namespace: &Identity) -> Option<Self> {
+        let (label, problem) = match verify::open(root, &listed.id) {
+            Ok(stored) => (Some(stored.trailer().label.clone()), None),
             Err(Problem::Gone) => return None,
             Err(problem) => (None, Some(problem.to_string())),
         };
@@ -104,11 +113,11 @@ impl Entry {
             function: namespace.function.clone(),
             namespace: namespace.id.clone(),
             created: label.as_ref().map(|label| Moment(label.created)),
-            last_used: Moment(found.used),
-            bytes: found.len,
+            last_used: Moment(listed.used),
+            bytes: listed.len,
             compute_seconds: label.as_ref().map(|label| Seconds(label.took.as_secs_f64())),
             key: label.map(|label| label.key),
-            path: Location(found.path),
+            path: Location(root.locate(&listed.id).into()),
             problem,
         })
     }

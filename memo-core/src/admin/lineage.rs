@@ -1,41 +1,34 @@
 //! How namespaces follow one another. Removing needs certainty; explaining may also guess, as long
 //! as it says so.
 
-use std::{
-    collections::{BTreeSet, HashMap, HashSet},
-    path::Path,
-};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::Serialize;
 
-use super::survey::Namespace;
-use crate::{
-    explain::difference,
-    runtime::clock::Time,
-    store::{Description, entry::Opened},
-};
+use super::survey::Survey;
+use crate::{explain::difference, runtime::clock::Time, store::Description};
 
 /// The namespaces that have not been used since other code for the very same function, types and
-/// `namespace` value began to run. They must have been scanned.
+/// `namespace` value began to run, by their ids. They must have been scanned.
 pub(super) fn superseded<'a>(
-    namespaces: impl IntoIterator<Item = &'a Namespace>,
-) -> HashSet<&'a Path> {
+    namespaces: impl IntoIterator<Item = &'a Survey>,
+) -> HashSet<(&'static str, u64)> {
     let mut lines = HashMap::<_, Vec<_>>::new();
     for each in namespaces {
-        let Description { code, types, namespace, .. } = &each.description;
+        let Description { code, types, namespace, .. } = each.description();
         if let Some((function, _)) = each.function().zip(code.as_ref()) {
-            lines.entry((&each.cache, function, types, namespace)).or_default().push(each);
+            lines.entry((each.cache(), function, types, namespace)).or_default().push(each);
         }
     }
     let mut superseded = HashSet::new();
     for line in lines.values() {
         let Some(new) = line.iter().max_by_key(|namespace| namespace.begun) else { continue };
-        let is_replaced = |old: &&&Namespace| {
-            old.description.code != new.description.code
+        let is_replaced = |old: &&&Survey| {
+            old.description().code != new.description().code
                 && old.begun < new.begun
                 && old.last_active() <= new.begun
         };
-        superseded.extend(line.iter().filter(is_replaced).map(|old| old.path.as_path()));
+        superseded.extend(line.iter().filter(is_replaced).map(|old| old.id()));
     }
     superseded
 }
@@ -52,30 +45,28 @@ pub enum Relation {
 }
 
 /// What its name alone says that `old` could be to `new`.
-pub(super) fn relation(new: &Namespace, old: &Namespace) -> Option<Relation> {
+pub(super) fn relation(new: &Survey, old: &Survey) -> Option<Relation> {
     let (ours, theirs) = (new.function()?, old.function()?);
-    if new.cache == old.cache && ours == theirs {
+    if new.cache() == old.cache() && ours == theirs {
         return Some(Relation::SameFunction);
     }
     // A run-time cache has no code, and the same "function" as all others.
-    new.description.code.as_ref().and(old.description.code.as_ref())?;
-    if new.description.is_same_function(&old.description) {
+    new.description().code.as_ref().and(old.description().code.as_ref())?;
+    if new.description().is_same_function(old.description()) {
         return Some(Relation::Moved);
     }
     // By default a cache is named after its function, so a new name is also a new cache.
-    let is_default = |of: &Namespace| of.description.function.ends_with(&format!("::{}", of.cache));
-    let is_near = new.cache == old.cache || (is_default(new) && is_default(old));
+    let is_default =
+        |of: &Survey| of.description().function.ends_with(&format!("::{}", of.cache()));
+    let is_near = new.cache() == old.cache() || (is_default(new) && is_default(old));
     let is_of_one_crate = ours.split("::").next() == theirs.split("::").next();
     (is_near && is_of_one_crate).then_some(Relation::Renamed)
 }
 
 /// The namespace to compare `new` with, among `all` of its function and of its possible earlier
 /// names. One for the same types and parameters comes first: it shows what an edit changed.
-pub(super) fn predecessor<'a>(
-    new: &Namespace,
-    all: &'a [Namespace],
-) -> Option<(&'a Namespace, Relation)> {
-    let others = all.iter().filter(|old| old.path != new.path);
+pub(super) fn predecessor<'a>(new: &Survey, all: &'a [Survey]) -> Option<(&'a Survey, Relation)> {
+    let others = all.iter().filter(|old| old.id() != new.id());
     let related: Vec<_> = others.filter_map(|old| Some((old, relation(new, old)?))).collect();
     let own = related.iter().filter(|(_, relation)| *relation == Relation::SameFunction);
     let born = own.map(|(own, _)| *own).chain([new]).map(first_entry).min()?;
@@ -83,17 +74,17 @@ pub(super) fn predecessor<'a>(
     let alive: HashSet<_> = related
         .iter()
         .filter(|(old, _)| old.last_active() > born)
-        .map(|(old, _)| (&old.cache, old.function()))
+        .map(|(old, _)| (old.cache(), old.function()))
         .collect();
-    let is_retired = |old: &Namespace| !alive.contains(&(&old.cache, old.function()));
+    let is_retired = |old: &Survey| !alive.contains(&(old.cache(), old.function()));
     let plausible = related.iter().filter(|(old, relation)| match relation {
         Relation::SameFunction => true,
         Relation::Moved => is_retired(old),
         Relation::Renamed => is_retired(old) && may_be_renamed(new, old),
     });
     let best = plausible.max_by_key(|(old, relation)| {
-        let is_for_the_same = old.description.types == new.description.types
-            && old.description.namespace == new.description.namespace;
+        let is_for_the_same = old.description().types == new.description().types
+            && old.description().namespace == new.description().namespace;
         let is_own = *relation == Relation::SameFunction;
         (*relation != Relation::Renamed, is_for_the_same, is_own, old.begun)
     });
@@ -101,30 +92,27 @@ pub(super) fn predecessor<'a>(
 }
 
 /// When the oldest of a few of its entries was computed.
-fn first_entry(namespace: &Namespace) -> Time {
-    let opened = namespace.sample.paths().take(64).flat_map(Opened::open);
-    opened.map(|opened| opened.trailer.label.created).fold(namespace.begun, Time::min)
+fn first_entry(namespace: &Survey) -> Time {
+    let labels = namespace.sample().take(64).filter_map(|id| namespace.label(&id));
+    labels.map(|label| label.created).fold(namespace.begun, Time::min)
 }
 
 /// A function's own hash covers its name, so nothing proves a renaming. This rules out what cannot
 /// be one, and across caches asks for a key or a callee in common.
-fn may_be_renamed(new: &Namespace, old: &Namespace) -> bool {
-    let (ours, theirs) = (&new.description, &old.description);
-    let arguments = |of: &Namespace| {
-        let key = of.sample.paths().flat_map(Opened::open).next()?.trailer.label.key;
+fn may_be_renamed(new: &Survey, old: &Survey) -> bool {
+    let (ours, theirs) = (new.description(), old.description());
+    let arguments = |of: &Survey| {
+        let key = of.sample().find_map(|id| of.label(&id))?.key;
         let names = difference::fields(&key).unwrap_or_default().into_keys();
         Some(names.map(str::to_owned).collect::<BTreeSet<_>>())
     };
     let is_called_by_new = |name: &String| theirs.function.ends_with(&format!("::{name}"));
-    let has_key = |entry: &Path| {
-        entry.strip_prefix(&new.path).is_ok_and(|within| old.path.join(within).exists())
-    };
     let shares_something = || {
         ours.items.iter().any(|(name, hash)| theirs.items.get(name) == Some(hash))
-            || new.sample.paths().take(64).any(has_key)
+            || new.sample().take(64).any(|id| old.label(&id).is_some())
     };
     ours.types == theirs.types
         && !ours.items.keys().any(is_called_by_new)
-        && (new.cache == old.cache || shares_something())
+        && (new.cache() == old.cache() || shares_something())
         && arguments(new).is_some_and(|ours| Some(ours) == arguments(old))
 }

@@ -4,9 +4,8 @@ use serde::Serialize;
 
 use super::{
     Cache, Holdings, Identity, Location, Moment, Progress, Store, lineage,
-    survey::{self, LARGEST_SAMPLE, Namespace},
+    survey::{self, LARGEST_SAMPLE, Survey},
 };
-use crate::store::local::layout;
 
 /// Below this, a sample says too little.
 const SMALLEST_SAMPLE: usize = 32;
@@ -56,17 +55,17 @@ impl Store {
     pub fn list(&self, caches: &[Cache], is_exact: bool, progress: &dyn Progress) -> Listing {
         let mut warnings = Vec::new();
         let kept = if is_exact { usize::MAX } else { LARGEST_SAMPLE };
-        let mut surveyed: Vec<_> = caches.iter().map(Namespace::all_in).collect();
-        for (cache, namespaces) in caches.iter().zip(&mut surveyed) {
-            survey::note_if_unlistable(&cache.folder, &mut warnings);
-            namespaces.iter_mut().for_each(|each| each.survey(kept, &mut warnings, progress));
+        let mut surveyed: Vec<_> =
+            caches.iter().map(|it| self.surveys(it, &mut warnings)).collect();
+        for survey in surveyed.iter_mut().flatten() {
+            survey.draw_sample(kept, &mut warnings, progress);
         }
         let functions: Vec<_> = surveyed.iter().map(|all| survey::by_function(all)).collect();
         let counts = functions.iter().flat_map(|of_cache| of_cache.values());
         let counts = counts.map(|all| all.iter().map(|each| each.holdings.entries as usize).sum());
         let most = if is_exact { usize::MAX } else { sample_size(counts.collect()) };
 
-        let summarize = |(name, namespaces): (Option<&str>, Vec<&Namespace>)| FunctionSummary {
+        let summarize = |(name, namespaces): (Option<&str>, Vec<&Survey>)| FunctionSummary {
             name: name.map(Into::into),
             holdings: survey::holdings(&namespaces, most, progress),
             namespaces: NamespaceSummary::of(&namespaces),
@@ -76,7 +75,7 @@ impl Store {
             let mut functions: Vec<_> = functions.into_iter().map(summarize).collect();
             functions.sort_by_key(|function| std::cmp::Reverse(function.holdings.bytes));
             let mut holdings: Holdings = functions.iter().map(|function| function.holdings).sum();
-            holdings.bytes += layout::usage(&cache.folder);
+            holdings.bytes += self.0.cache_overhead(&cache.name);
             summaries.push(CacheSummary { name: cache.name.clone(), holdings, functions });
         }
         summaries.sort_by_key(|cache| std::cmp::Reverse(cache.holdings.bytes));
@@ -92,11 +91,11 @@ impl Store {
 }
 
 impl NamespaceSummary {
-    fn of(namespaces: &[&Namespace]) -> Vec<Self> {
+    fn of(namespaces: &[&Survey]) -> Vec<Self> {
         let superseded = lineage::superseded(namespaces.iter().copied());
         let summaries = namespaces.iter().map(|namespace| {
             let Holdings { entries, bytes, last_used, .. } = namespace.holdings;
-            let superseded = superseded.contains(namespace.path.as_path());
+            let superseded = superseded.contains(&namespace.id());
             Self { identity: namespace.identity(), entries, bytes, last_used, superseded }
         });
         summaries.collect()

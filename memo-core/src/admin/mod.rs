@@ -1,4 +1,5 @@
-//! What the `memo` command needs of a cache root. It is no part of the API.
+//! What the `memo` command needs of a cache root. It is no part of the API, and only the feature
+//! `__admin` builds it. It reaches entries by their ids, and knows nothing of how a root keeps them.
 //!
 //! Only `collect`, `clear`, `pull` and a `verify` that fixes change anything; the rest creates no file and
 //! dates none. Jobs may add and remove files at any time, so whatever vanishes is passed over.
@@ -29,10 +30,7 @@ pub use self::{
     why::{Change, Changes, Comparison, Explanation, Side},
 };
 pub use crate::report::human::{duration, printable, size};
-use crate::{
-    Error,
-    store::local::{Root, layout},
-};
+use crate::{Error, store::local::Root};
 
 /// Hears how far long work has come.
 pub trait Progress {
@@ -48,14 +46,13 @@ pub struct Store(&'static Root);
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cache {
     pub name: String,
-    folder: PathBuf,
 }
 
 impl Store {
     /// `path` is absolute, as [`root`] makes it.
     pub fn open(path: &Path) -> Result<Self, Error> {
         let root = Root::at(path);
-        layout::check_listable(&root.version, "read")?;
+        root.check_readable()?;
         Ok(Self(root))
     }
 
@@ -65,10 +62,7 @@ impl Store {
 
     /// Sorted by name.
     pub fn caches(&self) -> Vec<Cache> {
-        let folders = layout::caches(&self.0.version).into_iter();
-        let mut caches: Vec<_> = folders.filter_map(Cache::in_folder).collect();
-        caches.sort();
-        caches
+        self.0.caches().into_iter().map(|name| Cache { name }).collect()
     }
 
     /// Warnings of what [`caches`](Self::caches) leaves out, though programs may use it.
@@ -76,23 +70,11 @@ impl Store {
         let tell = |link: PathBuf| {
             format!("{} is left out: it is a symlink, which memo does not follow", link.display())
         };
-        layout::linked_caches(&self.0.version).map(tell).collect()
+        self.0.linked_caches().map(tell).collect()
     }
 
     /// The cache of this name, if there is one. A name that no cache can have is an error.
     pub fn cache(&self, name: &str) -> Result<Option<Cache>, Error> {
-        Ok(Cache::in_folder(layout::cache_folder(&self.0.version, name, "read")?))
-    }
-}
-
-impl Cache {
-    /// Someone's own folder is no cache. One that cannot be listed may be.
-    fn in_folder(folder: PathBuf) -> Option<Self> {
-        let is_cache = || {
-            !layout::namespaces(&folder).is_empty()
-                || layout::check_listable(&folder, "read").is_err()
-        };
-        let name = folder.file_name()?.to_str()?.into();
-        (folder.is_dir() && is_cache()).then_some(Self { name, folder })
+        Ok(self.0.has_cache(name)?.then(|| Cache { name: name.into() }))
     }
 }

@@ -3,9 +3,7 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs::File,
     sync::Arc,
-    time::{Duration, UNIX_EPOCH},
 };
 
 use serde::Serialize;
@@ -17,12 +15,8 @@ use crate::{
     report::{Report, Unstored},
     runtime::clock::Time,
     store::{
-        Description, EntryId, Namespace, Tier,
+        Description, EntryId, Namespace, Tier, check_cache_name,
         entry::Fault,
-        local::{
-            Folder,
-            layout::{self, DESCRIPTION},
-        },
         remote::{
             self,
             backend::{Failure, Outcome},
@@ -118,7 +112,7 @@ impl Remote {
 
     /// The cache of this name if it is there, or without a name all of them, sorted.
     pub fn caches(&self, name: Option<&str>) -> Result<Vec<RemoteCache>, Error> {
-        name.map(layout::check_cache_name).transpose()?;
+        name.map(check_cache_name).transpose()?;
         let listed = self.0.backend.list(&name.map_or_else(names::all, names::cache));
         let mut caches = BTreeMap::<String, BTreeMap<_, BTreeSet<_>>>::new();
         for name in listed.map_err(|failure| self.failed(&failure))? {
@@ -150,9 +144,9 @@ impl Remote {
     pub fn push(&self, store: &Store, caches: &[Cache], progress: &dyn Progress) -> Transfer {
         let mut report = Transfer { remote: self.address(), ..Transfer::default() };
         let mut namespaces = Vec::new();
-        for Cache { name, folder } in caches {
+        for Cache { name } in caches {
             report.caches.entry(name.clone()).or_default();
-            let listed = layout::check_listable(folder, "read");
+            let listed = store.0.check_cache(name);
             report.errors.extend(listed.err().map(|error| error.to_string()));
             for (namespace, _) in store.0.namespaces(Report::of(name), usize::MAX) {
                 let mut entries = Vec::new();
@@ -196,7 +190,8 @@ impl Remote {
                     progress.advance(names.len() as u64);
                     self.pull_group(store, &namespace, names, &mut newest, &mut report)
                 });
-                date(&Folder::new(store.0, &namespace), used.unwrap_or(newest));
+                // The date says which of a function's namespaces is current. A pull is no use of it.
+                store.0.set_begun(&namespace, used.unwrap_or(newest));
                 pulled
             })
         });
@@ -212,8 +207,7 @@ impl Remote {
         signature: u64,
     ) -> Outcome<(Arc<Namespace>, Option<Time>)> {
         let described = |description| Namespace::new(Report::of(cache), signature, description);
-        let path = Folder::new(store.0, &described(Description::default())).path;
-        Ok(match Description::read(&path) {
+        Ok(match store.0.description(&described(Description::default())) {
             Some((own, used)) if !own.function.is_empty() => (described(own), Some(used)),
             _ => (described(self.0.description(cache, signature)?), None),
         })
@@ -288,12 +282,4 @@ impl Remote {
         }
         Ok(Some(len))
     }
-}
-
-/// The description's date says which of a function's namespaces is current, which a pull is not to
-/// decide. If it cannot be set, only that judgement suffers.
-fn date(folder: &Folder, used: Time) {
-    let used = UNIX_EPOCH + Duration::from_nanos(used.min(Time::now()).0);
-    let description = File::options().write(true).open(folder.path.join(DESCRIPTION));
-    let _ = description.and_then(|file| file.set_modified(used));
 }

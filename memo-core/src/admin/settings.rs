@@ -9,7 +9,6 @@ use super::Store;
 use crate::{
     Error,
     config::{self, Cap, parse},
-    store::local::space,
 };
 
 /// The root that was `chosen`, else the one that programs use.
@@ -48,8 +47,7 @@ pub(super) fn configured_retention() -> Result<Option<Duration>, Error> {
 impl Store {
     /// The cap that a program without `MEMO_MAX_SIZE` keeps to.
     pub(super) fn recorded_cap(&self) -> Result<Option<u64>, Error> {
-        space::recorded_cap(&self.0.state).map(bytes).map_err(|cause| {
-            let unread = Error::io("read the cap in", &self.0.state, &cause);
+        self.0.recorded_cap().map(bytes).map_err(|unread| {
             Error::new(format_args!("{unread}; nothing is evicted until MEMO_MAX_SIZE sets one"))
         })
     }

@@ -1,21 +1,20 @@
-//! One pass over a cache: what each namespace holds, from its files' metadata and a sample of
-//! their trailers.
+//! One pass over a cache: what each namespace holds, from a scan and a sample of its entries'
+//! trailers.
 
 use std::{
     collections::{BTreeMap, BinaryHeap},
     iter::Sum,
-    path::{Path, PathBuf},
+    sync::Arc,
 };
 
 use serde::Serialize;
-use xxhash_rust::xxh3::xxh3_64;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use super::{Cache, Location, Moment, Progress, Seconds};
+use super::{Cache, Location, Moment, Progress, Seconds, Store};
 use crate::{
+    report::Report,
     runtime::clock::Time,
-    store::Description,
-    store::entry::Opened,
-    store::local::layout::{self, DESCRIPTION, FileKind, StoredFile},
+    store::{Description, EntryId, Namespace, Tier, entry::Label, local::Root, tier::Listed},
 };
 
 /// The most entries of one namespace that a sample has.
@@ -48,7 +47,7 @@ impl Sum for Holdings {
 /// Which namespace this is. Without a description, only its `id` and `path` are known.
 #[derive(Clone, Serialize)]
 pub struct Identity {
-    /// The signature, which names its folder.
+    /// The signature, in hex.
     pub id: String,
     pub path: Location,
     pub cache: String,
@@ -60,45 +59,70 @@ pub struct Identity {
     pub parameters: Option<String>,
 }
 
-pub(super) struct Namespace {
-    pub(super) cache: String,
-    pub(super) path: PathBuf,
-    /// Empty if it is missing or damaged.
-    pub(super) description: Description,
+/// A namespace of a root, and what is known of it so far.
+pub(super) struct Survey {
+    root: &'static Root,
+    /// Its description is empty if that is missing or damaged.
+    pub(super) namespace: Arc<Namespace>,
     /// When a process last began to use it.
     pub(super) begun: Time,
-    /// Without the compute time, which takes a [`Sample`].
+    /// Without the compute time, which takes the sample.
     pub(super) holdings: Holdings,
-    pub(super) sample: Sample,
+    /// The entries whose names hash lowest. That is as good as a random choice, is the same each
+    /// time, and lets the samples of several namespaces be merged into one of them all.
+    sample: BinaryHeap<Sampled>,
 }
 
-impl Namespace {
-    /// The namespaces of a cache, with their descriptions but not yet their holdings.
-    pub(super) fn all_in(cache: &Cache) -> Vec<Self> {
-        let mut paths = layout::namespaces(&cache.folder);
-        paths.sort();
-        let described = paths.into_iter().map(|path| {
-            let (description, begun) = Description::read(&path).unwrap_or_default();
-            let (cache, (holdings, sample)) = (cache.name.clone(), Default::default());
-            Self { cache, path, description, begun, holdings, sample }
-        });
-        described.collect()
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct Sampled {
+    hash: u64,
+    name: Arc<str>,
+    is_array: bool,
+}
+
+impl Store {
+    /// The namespaces of a cache, sorted, with their descriptions but not yet their holdings.
+    pub(super) fn surveys(&self, cache: &Cache, errors: &mut Vec<String>) -> Vec<Survey> {
+        errors.extend(self.0.check_cache(&cache.name).err().map(|error| error.to_string()));
+        let mut namespaces = self.0.namespaces(Report::for_listing(&cache.name), usize::MAX);
+        namespaces.sort_by_key(|(namespace, _)| namespace.signature);
+        let begin = |(namespace, begun)| {
+            let (holdings, sample) = Default::default();
+            Survey { root: self.0, namespace, begun, holdings, sample }
+        };
+        namespaces.into_iter().map(begin).collect()
+    }
+}
+
+impl Survey {
+    pub(super) fn cache(&self) -> &'static str {
+        self.namespace.cache()
+    }
+
+    /// Tells it from the root's other namespaces.
+    pub(super) fn id(&self) -> (&'static str, u64) {
+        (self.cache(), self.namespace.signature)
+    }
+
+    pub(super) fn description(&self) -> &Description {
+        &self.namespace.description
     }
 
     pub(super) fn function(&self) -> Option<&str> {
-        Some(self.description.function.as_str()).filter(|function| !function.is_empty())
+        Some(self.description().function.as_str()).filter(|function| !function.is_empty())
     }
 
     pub(super) fn identity(&self) -> Identity {
+        let Description { code, version, types, namespace, .. } = self.description();
         Identity {
-            id: self.path.file_name().unwrap_or_default().to_string_lossy().into(),
-            path: Location(self.path.clone()),
-            cache: self.cache.clone(),
+            id: format!("{:016x}", self.namespace.signature),
+            path: Location(self.root.locate_namespace(&self.namespace)),
+            cache: self.cache().into(),
             function: self.function().map(Into::into),
-            code: self.description.code.clone(),
-            version: self.description.version.clone(),
-            types: self.description.types.clone(),
-            parameters: self.description.namespace.clone(),
+            code: code.clone(),
+            version: version.clone(),
+            types: types.clone(),
+            parameters: namespace.clone(),
         }
     }
 
@@ -108,95 +132,77 @@ impl Namespace {
     }
 
     /// Works out the holdings, and hands each entry to `each`.
-    pub(super) fn scan(&mut self, warnings: &mut Vec<String>, mut each: impl FnMut(StoredFile)) {
-        let held = &mut self.holdings;
-        held.bytes = layout::usage(&self.path) + layout::usage(&self.path.join(DESCRIPTION));
-        let shards = layout::shards(&self.path);
-        if shards.is_empty() {
-            note_if_unlistable(&self.path, warnings);
-        }
-        for shard in shards {
-            let before = held.entries;
-            held.bytes += layout::usage(&shard);
-            for found in layout::files(&shard) {
-                held.bytes += found.usage;
-                if found.kind == FileKind::Entry {
-                    held.entries += 1;
-                    held.last_used = held.last_used.max(Some(Moment(found.used)));
-                    each(found);
-                }
-            }
-            if held.entries == before {
-                note_if_unlistable(&shard, warnings);
-            }
-        }
+    pub(super) fn scan(&mut self, errors: &mut Vec<String>, mut each: impl FnMut(Listed)) {
+        let mut held = Holdings::default();
+        let scanned = self.root.scan(&self.namespace, usize::MAX, &mut |listed| {
+            held.bytes += listed.usage;
+            held.last_used = held.last_used.max(Some(Moment(listed.used)));
+            each(listed);
+        });
+        self.holdings =
+            Holdings { entries: scanned.entries, bytes: held.bytes + scanned.overhead, ..held };
+        errors.extend(scanned.errors.iter().map(ToString::to_string));
     }
 
     /// Works out the holdings, and draws a sample of at most `most` entries.
-    pub(super) fn survey(
+    pub(super) fn draw_sample(
         &mut self,
         most: usize,
-        warnings: &mut Vec<String>,
+        errors: &mut Vec<String>,
         progress: &dyn Progress,
     ) {
-        let mut sample = Sample::default();
-        self.scan(warnings, |found| {
+        let mut sample = BinaryHeap::new();
+        self.scan(errors, |Listed { id: EntryId { namespace, name, is_array }, .. }| {
             progress.advance(1);
-            sample.offer(found.path, most);
+            let hash = xxh3_64_with_seed(name.as_bytes(), namespace.signature);
+            let drawn = Sampled { hash, name, is_array };
+            if sample.len() < most {
+                sample.push(drawn);
+            } else if let Some(mut highest) = sample.peek_mut().filter(|top| drawn < **top) {
+                *highest = drawn;
+            }
         });
         self.sample = sample;
     }
-}
 
-/// Only a folder that seems empty needs this, so a scan pays nothing for it.
-pub(super) fn note_if_unlistable(folder: &Path, warnings: &mut Vec<String>) {
-    warnings.extend(layout::check_listable(folder, "read").err().map(|error| error.to_string()));
+    pub(super) fn sample(&self) -> impl Iterator<Item = EntryId> {
+        self.sample.iter().map(|sampled| self.id_of(sampled))
+    }
+
+    fn id_of(&self, Sampled { name, is_array, .. }: &Sampled) -> EntryId {
+        EntryId { namespace: self.namespace.clone(), name: name.clone(), is_array: *is_array }
+    }
+
+    /// The label of the entry that this namespace has for the key of `id`.
+    pub(super) fn label(&self, id: &EntryId) -> Option<Label> {
+        let root: &dyn Tier = self.root;
+        Some(root.get(&id.in_namespace(&self.namespace)).ok()?.trailer().label.clone())
+    }
 }
 
 /// Namespaces by their function's path. Those without a description come first, together.
-pub(super) fn by_function(namespaces: &[Namespace]) -> BTreeMap<Option<&str>, Vec<&Namespace>> {
+pub(super) fn by_function(surveys: &[Survey]) -> BTreeMap<Option<&str>, Vec<&Survey>> {
     let mut functions = BTreeMap::<_, Vec<_>>::new();
-    for namespace in namespaces {
-        functions.entry(namespace.function()).or_default().push(namespace);
+    for survey in surveys {
+        functions.entry(survey.function()).or_default().push(survey);
     }
     functions
 }
 
-/// The entries whose paths hash lowest. That is as good as a random choice, is the same each
-/// time, and lets the samples of several namespaces be merged into one of them all.
-#[derive(Default)]
-pub(super) struct Sample(BinaryHeap<(u64, PathBuf)>);
-
-impl Sample {
-    fn offer(&mut self, path: PathBuf, most: usize) {
-        let drawn = (xxh3_64(path.as_os_str().as_encoded_bytes()), path);
-        if self.0.len() < most {
-            self.0.push(drawn);
-        } else if let Some(mut highest) = self.0.peek_mut().filter(|highest| drawn.0 < highest.0) {
-            *highest = drawn;
-        }
-    }
-
-    pub(super) fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.0.iter().map(|(_, path)| path.as_path())
-    }
-}
-
 /// What the namespaces hold together, with the compute time from at most `most` of their entries.
-pub(super) fn holdings(
-    namespaces: &[&Namespace],
-    most: usize,
-    progress: &dyn Progress,
-) -> Holdings {
-    let mut held: Holdings = namespaces.iter().map(|namespace| namespace.holdings).sum();
-    let mut drawn: Vec<_> = namespaces.iter().flat_map(|namespace| &namespace.sample.0).collect();
+pub(super) fn holdings(surveys: &[&Survey], most: usize, progress: &dyn Progress) -> Holdings {
+    let mut held: Holdings = surveys.iter().map(|survey| survey.holdings).sum();
+    let samples = surveys.iter().map(|survey| survey.sample.iter().map(move |it| (it, survey)));
+    let mut drawn: Vec<_> = samples.flatten().collect();
     if drawn.len() > most {
-        drawn.select_nth_unstable(most);
+        drawn.select_nth_unstable_by_key(most, |(sampled, _)| sampled.hash);
         drawn.truncate(most);
     }
-    let sample = drawn.iter().inspect(|_| progress.advance(1)).map(|(_, path)| path);
-    let took = |path: &PathBuf| Opened::open(path).map(|opened| opened.trailer.label.took);
-    let seconds: f64 = sample.map(|path| took(path).unwrap_or_default().as_secs_f64()).sum();
+    let labels = drawn.iter().filter_map(|(sampled, survey)| {
+        progress.advance(1);
+        survey.label(&survey.id_of(sampled))
+    });
+    let seconds = labels.fold(0.0, |sum, label| sum + label.took.as_secs_f64());
     held.compute_seconds = Seconds(seconds * (held.entries as f64 / drawn.len().max(1) as f64));
     held.compute_is_estimate = (drawn.len() as u64) < held.entries;
     held

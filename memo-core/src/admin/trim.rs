@@ -1,19 +1,16 @@
 //! Removes entries on request, by the rules that programs evict with.
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{
+    collections::{BTreeMap, HashSet},
+    time::Duration,
+};
 
 use serde::Serialize;
 
-use super::{
-    Cache, Identity, Progress, Store, lineage, settings,
-    survey::{self, Namespace},
-};
+use super::{Cache, Identity, Progress, Store, lineage, settings, survey::Survey};
 use crate::{
     Error,
-    store::local::{
-        evict::{Freed, TrimRules},
-        sweep::RemovalCause,
-    },
+    store::local::{Freed, RemovalCause, TrimRules},
 };
 
 /// What to remove. With no rule at all, the configured cap and retention apply.
@@ -100,17 +97,20 @@ impl Store {
             (max_size.filter(|cap| *cap < u64::MAX), unused_for.or(Some(Duration::MAX)))
         };
         report.max_bytes = cap;
-        if !self.0.version.exists() {
+        if !self.0.exists() {
             return Ok(report);
         }
-        for cache in self.caches() {
-            survey::note_if_unlistable(&cache.folder, &mut report.errors);
-        }
+        let caches = self.caches();
+        let mut all: Vec<_> =
+            caches.iter().flat_map(|cache| self.surveys(cache, &mut report.errors)).collect();
+        let mut replaced = HashSet::new();
         if superseded {
-            report.superseded = self.superseded(&mut report.warnings, progress);
+            all.iter_mut().for_each(|it| it.scan(&mut report.warnings, |_| progress.advance(1)));
+            replaced = lineage::superseded(&all);
         }
-        let superseded: Vec<PathBuf> =
-            report.superseded.iter().map(|namespace| namespace.path.0.clone()).collect();
+        all.retain(|survey| replaced.contains(&survey.id()));
+        report.superseded = all.iter().map(Survey::identity).collect();
+        let superseded: Vec<_> = all.into_iter().map(|survey| survey.namespace).collect();
         let rules =
             TrimRules { max_size: cap, retention, superseded: &superseded, is_dry_run: dry_run };
         let trimmed = self.0.trim(&rules, &|| progress.advance(1), &mut |freed| report.add(freed));
@@ -119,21 +119,10 @@ impl Store {
         Ok(report)
     }
 
-    /// Sorted by path.
-    fn superseded(&self, warnings: &mut Vec<String>, progress: &dyn Progress) -> Vec<Identity> {
-        let mut all: Vec<_> = self.caches().iter().flat_map(Namespace::all_in).collect();
-        all.iter_mut().for_each(|namespace| namespace.survey(0, warnings, progress));
-        let paths = lineage::superseded(&all);
-        let superseded = all.iter().filter(|namespace| paths.contains(namespace.path.as_path()));
-        let mut superseded: Vec<_> = superseded.map(Namespace::identity).collect();
-        superseded.sort_by(|a, b| a.path.cmp(&b.path));
-        superseded
-    }
-
     /// A cache that cannot be cleared does not keep the others from it.
     pub fn clear(&self, caches: &[Cache], progress: &dyn Progress) -> Cleared {
         let mut report = Cleared::default();
-        for Cache { name, .. } in caches {
+        for Cache { name } in caches {
             let of_cache = report.caches.entry(name.clone()).or_default();
             let cleared = self.0.clear_each(name, &mut |entries, bytes| {
                 progress.advance(entries);

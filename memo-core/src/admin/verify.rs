@@ -5,20 +5,15 @@ use std::{collections::HashMap, fmt, io, path::Path};
 use serde::Serialize;
 use xxhash_rust::xxh3::xxh3_128;
 
-use super::{
-    Cache, Location, Progress, Store,
-    survey::{self, Namespace},
-};
+use super::{Cache, Location, Progress, Store, survey::Survey};
 use crate::{
     Error,
     key::KeyText,
-    platform::{self, FileId},
     store::{
-        entry::{Codec, Fault, Opened},
-        local::{
-            file,
-            layout::{self, DESCRIPTION, EXTENSIONS, StoredFile},
-        },
+        EntryId, Tier,
+        entry::{Codec, Fault, Trailer},
+        local::Root,
+        tier::{Listed, Stored},
     },
 };
 
@@ -72,140 +67,149 @@ impl fmt::Display for Problem {
     }
 }
 
-/// Opens an entry whose trailer is sound and fits its path.
-pub(super) fn open(path: &Path) -> Result<Opened, Problem> {
-    let opened = Opened::open(path)?;
-    let (label, codec) = (&opened.trailer.label, opened.trailer.codec);
-    let signature = format!("{:016x}", label.namespace);
-    if !path.ancestors().nth(2).is_some_and(|namespace| namespace.ends_with(signature)) {
+/// Opens an entry whose trailer is sound and fits its id.
+pub(super) fn open(tier: &'static dyn Tier, id: &EntryId) -> Result<Box<dyn Stored>, Problem> {
+    let stored = tier.get(id)?;
+    check_id(stored.trailer(), id)?;
+    Ok(stored)
+}
+
+fn check_id(Trailer { label, codec, .. }: &Trailer, id: &EntryId) -> Result<(), Problem> {
+    if label.namespace != id.namespace.signature {
         return Err(Problem::Damaged("it belongs to another namespace"));
     }
-    if KeyText::name_of(&label.key).is_some_and(|name| path.file_stem() != Some(name.as_ref())) {
+    if KeyText::name_of(&label.key).is_some_and(|name| *name != *id.name) {
         return Err(Problem::Damaged("it is another key's entry"));
     }
-    // A stored `None` has the extension of the value that it stands for.
-    let extension = EXTENSIONS[usize::from(codec == Codec::Npy)];
-    if codec != Codec::Nothing && path.extension() != Some(extension.as_ref()) {
+    // A stored `None` has the id of the value that it stands for.
+    if *codec != Codec::Nothing && id.is_array != (*codec == Codec::Npy) {
         return Err(Problem::Damaged("its extension does not fit its content"));
     }
-    Ok(opened)
+    Ok(())
 }
 
 impl Store {
     /// With `fix`, removes the damaged entries. Once it has a total, `progress` counts bytes.
     pub fn verify(&self, caches: &[Cache], fix: bool, progress: &dyn Progress) -> Verification {
-        let mut found = Verification::default();
-        found.warnings.extend(self.recorded_cap().err().map(|error| error.to_string()));
+        let mut report = Verification::default();
+        report.warnings.extend(self.recorded_cap().err().map(|error| error.to_string()));
+        let mut surveys: Vec<_> =
+            caches.iter().flat_map(|cache| self.surveys(cache, &mut report.errors)).collect();
         let mut total = 0;
-        let mut namespaces = Vec::new();
-        for cache in caches {
-            survey::note_if_unlistable(&cache.folder, &mut found.errors);
-            namespaces.extend(Namespace::all_in(cache));
-        }
-        for namespace in &mut namespaces {
-            namespace.scan(&mut found.errors, |entry| {
+        for survey in &mut surveys {
+            survey.scan(&mut report.errors, |listed| {
                 progress.advance(1);
-                total += entry.len;
+                total += listed.len;
             });
         }
         progress.expect(total);
-        let mut check = Check { found, progress };
-        for namespace in &namespaces {
+        let mut verifier = Verifier { root: self.0, report, progress };
+        for survey in &surveys {
+            let damaged = verifier.find_damage(survey);
             let mut freed = 0;
-            for suspect in check.namespace(namespace) {
-                let removed = fix && suspect.remove(&mut check.found.errors);
-                freed += if removed { suspect.entry.usage } else { 0 };
-                let (cache, path) = (namespace.cache.clone(), Location(suspect.entry.path));
-                check.found.damaged.push(Damage { cache, path, problem: suspect.problem, removed });
+            for entry in &damaged {
+                let removed = fix && verifier.remove(entry);
+                freed += if removed { entry.listed.usage } else { 0 };
+                verifier.report.damaged.push(Damage {
+                    cache: survey.cache().into(),
+                    path: Location(self.0.locate(&entry.listed.id).into()),
+                    problem: entry.problem,
+                    removed,
+                });
             }
-            if fix && check.found.damaged.last().is_some_and(|last| last.is_in(namespace)) {
-                self.0.refund(freed + layout::prune(&namespace.path));
+            if fix && !damaged.is_empty() {
+                self.0.reclaim(&survey.namespace, freed);
             }
         }
-        check.found
+        verifier.report
     }
 }
 
-impl Damage {
-    fn is_in(&self, namespace: &Namespace) -> bool {
-        self.path.0.starts_with(&namespace.path)
-    }
-}
-
-struct Check<'a> {
-    found: Verification,
+struct Verifier<'a> {
+    root: &'static Root,
+    report: Verification,
     progress: &'a dyn Progress,
 }
 
-struct Suspect {
-    entry: StoredFile,
-    /// The file that was checked.
-    id: Option<FileId>,
+struct DamagedEntry {
+    listed: Listed,
+    /// The trailer that it had when it was checked, if that could be read.
+    trailer: Option<Trailer>,
     problem: &'static str,
 }
 
-impl Check<'_> {
-    /// Returns the damaged entries.
-    fn namespace(&mut self, namespace: &Namespace) -> Vec<Suspect> {
-        if namespace.function().is_none() && namespace.holdings.entries > 0 {
-            self.found.warnings.push(format!(
+impl Verifier<'_> {
+    fn find_damage(&mut self, survey: &Survey) -> Vec<DamagedEntry> {
+        let (root, namespace) = (self.root, &survey.namespace);
+        if survey.function().is_none() && survey.holdings.entries > 0 {
+            self.report.warnings.push(format!(
                 "{} is missing or damaged; the entries do not need it, and the next run that uses them writes it again",
-                namespace.path.join(DESCRIPTION).display()
+                root.locate_description(namespace).display()
             ));
         }
-        for path in layout::shards(&namespace.path).iter().flat_map(|at| layout::impostors(at)) {
+        for path in root.impostors(namespace) {
             let path = path.display();
             let warning = format!("{path} is no file, so its key misses; memo leaves it alone");
-            self.found.warnings.push(warning);
+            self.report.warnings.push(warning);
         }
         let (mut damaged, mut long_keys) = (Vec::new(), HashMap::<_, Vec<_>>::new());
-        for entry in layout::entries(&namespace.path) {
-            let id = identify(&entry.path);
-            let outcome = self.entry(&entry);
-            if let Ok(_) | Err(Problem::Damaged(_)) = outcome {
-                self.found.checked += 1;
-                self.found.bytes += entry.len;
+        root.scan(namespace, usize::MAX, &mut |listed| {
+            let (trailer, outcome) = self.check(&listed);
+            if let Ok(()) | Err(Problem::Damaged(_)) = outcome {
+                self.report.checked += 1;
+                self.report.bytes += listed.len;
             }
             match outcome {
-                Ok(Some(long_key)) => long_keys.entry(long_key).or_default().push((entry, id)),
-                Ok(None) | Err(Problem::Gone) => {}
-                Err(Problem::Damaged(problem)) => damaged.push(Suspect { entry, id, problem }),
-                Err(Problem::Newer) => self.found.newer_format += 1,
+                Ok(()) => {
+                    let key = trailer.map(|trailer| trailer.label.key);
+                    if let Some(key) = key.filter(|key| KeyText::name_of(key).is_none()) {
+                        long_keys.entry(xxh3_128(key.as_bytes())).or_default().push(listed);
+                    }
+                }
+                Err(Problem::Gone) => {}
+                Err(Problem::Damaged(problem)) => {
+                    damaged.push(DamagedEntry { listed, trailer, problem });
+                }
+                Err(Problem::Newer) => self.report.newer_format += 1,
                 Err(Problem::Unreadable(cause)) => {
-                    self.found.errors.push(Error::io("read", &entry.path, &cause).to_string());
+                    let error = Error::io("read", Path::new(&root.locate(&listed.id)), &cause);
+                    self.report.errors.push(error.to_string());
                 }
             }
-        }
+        });
         // The name of a long key cannot be worked out from what is kept of it, but it has only one.
         let problem = "it has the key of another entry, so one of them is under the wrong name";
-        let is_ambiguous = |holders: &Vec<(StoredFile, _)>| {
-            holders.iter().any(|(entry, _)| entry.path.file_stem() != holders[0].0.path.file_stem())
-        };
-        let ambiguous = long_keys.into_values().filter(is_ambiguous).flatten();
-        damaged.extend(ambiguous.map(|(entry, id)| Suspect { entry, id, problem }));
-        damaged.sort_by(|a, b| a.entry.path.cmp(&b.entry.path));
+        let is_ambiguous = |same: &Vec<Listed>| same.iter().any(|it| it.id.name != same[0].id.name);
+        for listed in long_keys.into_values().filter(is_ambiguous).flatten() {
+            damaged.push(DamagedEntry { trailer: self.trailer(&listed.id), listed, problem });
+        }
+        damaged.sort_by_key(|entry| (entry.listed.id.name.clone(), entry.listed.id.is_array));
         damaged
     }
 
-    /// Returns a hash of the key, if that is too long to check the entry's name against.
-    fn entry(&mut self, entry: &StoredFile) -> Result<Option<u128>, Problem> {
-        let mut opened = open(&entry.path).inspect_err(|_| self.progress.advance(entry.len))?;
-        self.progress.advance(entry.len.saturating_sub(opened.trailer.payload_len));
-        opened.check_payload(|len| self.progress.advance(len))?;
-        let key = &opened.trailer.label.key;
-        Ok(KeyText::name_of(key).is_none().then(|| xxh3_128(key.as_bytes())))
+    /// Reads all of the entry. Returns its trailer, if that is sound, and the outcome.
+    fn check(&self, listed: &Listed) -> (Option<Trailer>, Result<(), Problem>) {
+        let (root, mut trailer): (&dyn Tier, _) = (self.root, None);
+        let opened = root.get(&listed.id).map_err(Problem::from).and_then(|stored| {
+            check_id(trailer.insert(stored.trailer().clone()), &listed.id).map(|()| stored)
+        });
+        let to_read = opened.as_ref().map_or(0, |stored| stored.trailer().payload_len);
+        self.progress.advance(listed.len.saturating_sub(to_read));
+        let progress = |len| self.progress.advance(len);
+        (trailer, opened.and_then(|mut stored| Ok(stored.check_payload(&progress)?)))
     }
-}
 
-fn identify(path: &Path) -> Option<FileId> {
-    path.symlink_metadata().ok().map(|metadata| platform::file_id(&metadata))
-}
+    fn trailer(&self, id: &EntryId) -> Option<Trailer> {
+        let root: &dyn Tier = self.root;
+        root.get(id).ok().map(|stored| stored.trailer().clone())
+    }
 
-impl Suspect {
-    /// Whether the damaged file is gone now. A job may have put a sound one in its place.
-    fn remove(&self, errors: &mut Vec<String>) -> bool {
-        let path = &self.entry.path;
-        let failed = |cause| errors.push(Error::io("remove", path, &cause).to_string());
-        identify(path) != self.id || file::remove(path).map_err(failed).is_ok()
+    /// Returns whether the damaged entry is gone now. A job may have put a sound one in its place,
+    /// which stays.
+    fn remove(&mut self, entry: &DamagedEntry) -> bool {
+        let id = &entry.listed.id;
+        let is_replaced = self.trailer(id) != entry.trailer;
+        let failed = |error: Error| self.report.errors.push(error.to_string());
+        is_replaced || self.root.discard(id).map_err(failed).is_ok()
     }
 }

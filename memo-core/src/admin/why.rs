@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use super::{
     Cache, Holdings, Identity, Moment, Progress, Relation, Store, lineage,
-    survey::{self, LARGEST_SAMPLE, Namespace},
+    survey::{self, LARGEST_SAMPLE, Survey},
 };
 use crate::{explain::difference, store::Description};
 
@@ -58,22 +58,27 @@ impl Store {
     /// Compares the namespaces of each function in `cache` whose path contains `function`.
     pub fn why(&self, cache: &Cache, function: &str, progress: &dyn Progress) -> Explanation {
         let mut warnings = Vec::new();
-        survey::note_if_unlistable(&cache.folder, &mut warnings);
-        let mut all = Namespace::all_in(cache);
+        let mut all = self.surveys(cache, &mut warnings);
         for unknown in all.iter().filter(|namespace| namespace.function().is_none()) {
-            let path = unknown.path.display();
-            warnings.push(format!("{path} is left out: its description is missing or damaged"));
+            let path = unknown.identity().path.0;
+            warnings.push(format!(
+                "{} is left out: its description is missing or damaged",
+                path.display()
+            ));
         }
         let own = all.len();
         let elsewhere = self.caches().into_iter().filter(|other| other != cache);
         let relatives: Vec<_> = {
             let newest = newest_of_each(&all, function);
             let is_relative =
-                |old: &Namespace| newest.iter().any(|new| lineage::relation(new, old).is_some());
-            elsewhere.flat_map(|other| Namespace::all_in(&other)).filter(is_relative).collect()
+                |old: &Survey| newest.iter().any(|new| lineage::relation(new, old).is_some());
+            elsewhere
+                .flat_map(|other| self.surveys(&other, &mut Vec::new()))
+                .filter(is_relative)
+                .collect()
         };
         all.extend(relatives);
-        all.iter_mut().for_each(|each| each.survey(LARGEST_SAMPLE, &mut warnings, progress));
+        all.iter_mut().for_each(|each| each.draw_sample(LARGEST_SAMPLE, &mut warnings, progress));
 
         let newest = newest_of_each(&all[..own], function).into_iter();
         let functions = newest.map(|new| Comparison::of(new, &all, progress)).collect();
@@ -81,7 +86,7 @@ impl Store {
     }
 }
 
-fn newest_of_each<'a>(namespaces: &'a [Namespace], part: &str) -> Vec<&'a Namespace> {
+fn newest_of_each<'a>(namespaces: &'a [Survey], part: &str) -> Vec<&'a Survey> {
     let mut newest: Vec<_> = survey::by_function(namespaces)
         .into_iter()
         .filter(|(name, _)| name.is_some_and(|name| name.contains(part)))
@@ -92,15 +97,15 @@ fn newest_of_each<'a>(namespaces: &'a [Namespace], part: &str) -> Vec<&'a Namesp
 }
 
 impl Comparison {
-    fn of(new: &Namespace, all: &[Namespace], progress: &dyn Progress) -> Self {
-        let side = |namespace: &Namespace| Side {
+    fn of(new: &Survey, all: &[Survey], progress: &dyn Progress) -> Self {
+        let side = |namespace: &Survey| Side {
             identity: namespace.identity(),
             begun: Moment(namespace.begun),
             holdings: survey::holdings(&[namespace], LARGEST_SAMPLE, progress),
         };
         let (old, relation) = lineage::predecessor(new, all).unzip();
         Self {
-            function: new.description.function.clone(),
+            function: new.description().function.clone(),
             newest: side(new),
             previous: old.map(side),
             relation,
@@ -111,28 +116,28 @@ impl Comparison {
 }
 
 /// The cache's name is part of the signature, so entries can only be adopted where they are.
-fn adoption(new: &Namespace, old: &Namespace) -> Option<String> {
-    let code = old.description.code.as_ref()?;
-    let cache = (new.cache != old.cache).then(|| format!("cache = \"{}\"", old.cache));
+fn adoption(new: &Survey, old: &Survey) -> Option<String> {
+    let code = old.description().code.as_ref()?;
+    let cache = (new.cache() != old.cache()).then(|| format!("cache = \"{}\"", old.cache()));
     let version =
-        (new.description.code.as_ref() != Some(code)).then(|| format!("version = \"@{code}\""));
+        (new.description().code.as_ref() != Some(code)).then(|| format!("version = \"@{code}\""));
     let options: Vec<_> = cache.into_iter().chain(version).collect();
     (!options.is_empty()).then(|| options.join(", "))
 }
 
 impl Changes {
-    fn between(new: &Namespace, old: &Namespace) -> Self {
-        let facts = |of: &Namespace| {
-            let Description { function, version, types, .. } = &of.description;
+    fn between(new: &Survey, old: &Survey) -> Self {
+        let facts = |of: &Survey| {
+            let Description { function, version, types, .. } = of.description();
             let types = (!types.is_empty()).then(|| types.join(", "));
-            [Some(of.cache.clone()), Some(function.clone()), version.clone(), types]
+            [Some(of.cache().into()), Some(function.clone()), version.clone(), types]
         };
         let identity = ["cache", "function", "version", "types"]
             .into_iter()
             .zip(facts(new).into_iter().zip(facts(old)))
             .filter(|(_, (new, old))| new != old)
             .map(|(name, (new, old))| Change { name: name.into(), new, old });
-        let (new, old) = (&new.description, &old.description);
+        let (new, old) = (new.description(), old.description());
         Self {
             identity: identity.collect(),
             parameters: parameters(new, old),

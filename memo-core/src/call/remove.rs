@@ -8,11 +8,7 @@ use crate::{
     memory::Table,
     report::{Report, Warning},
     runtime,
-    store::{
-        Tier,
-        entry::Fault,
-        local::{Root, layout},
-    },
+    store::{Tier, check_cache_name, entry::Fault, local::Root},
 };
 
 pub(super) fn from_memory(target: &Target) -> bool {
@@ -62,7 +58,7 @@ pub(super) fn forget(mut target: Target) -> bool {
 pub fn clear(name: &str) -> Result<(), Error> {
     let cache = Report::of(name);
     clear_memory(cache, 0);
-    layout::check_cache_name(name)?;
+    check_cache_name(name)?;
     let own = runtime::registry::<OwnRoots>().get(name).cloned().unwrap_or_default();
     let roots = own.into_values().chain(Root::current());
     Vec::from_iter(roots.map(|root| clear_root(cache, root))).into_iter().collect()

@@ -153,7 +153,7 @@ impl Site<'_> {
                 recent.push_front(self.id.namespace.clone());
             });
         }
-        let is_empty = |namespace| self.tier().scan(namespace, 1, &mut |_| ()) == 0;
+        let is_empty = |namespace| self.tier().scan(namespace, 1, &mut |_| ()).entries == 0;
         if new.code.is_none()
             || !report.would_warn(Warning::LeftBehind)
             || !is_empty(&self.id.namespace)
@@ -183,7 +183,7 @@ impl Site<'_> {
     fn cost_of(&self, namespace: &Arc<Namespace>) -> Duration {
         let mut sample = Vec::new();
         let entries =
-            self.tier().scan(namespace, COST_SAMPLE, &mut |listed| sample.push(listed.id));
+            self.tier().scan(namespace, COST_SAMPLE, &mut |listed| sample.push(listed.id)).entries;
         sample.truncate(COST_SAMPLE);
         let mut seconds = 0.0;
         self.tier().probe(&sample, &mut |_, probed| {

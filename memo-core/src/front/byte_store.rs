@@ -2,7 +2,7 @@
 
 use std::{fmt, path::Path, sync::Arc};
 
-use crate::{Error, config::Cap, store::local::bytes::ByteFolder};
+use crate::{Error, config::Cap, store::local::ByteFolder};
 
 /// Byte values under string keys, in a folder of its own that threads and processes can share.
 ///

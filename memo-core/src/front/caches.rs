@@ -23,10 +23,7 @@ use crate::{
     memory::Table,
     report::{Report, Warning},
     runtime,
-    store::{
-        Description,
-        local::{Root, layout},
-    },
+    store::{Description, check_cache_name, local::Root},
 };
 
 /// The source of each kind of run-time cache under each name.
@@ -51,7 +48,7 @@ impl Handle {
         wording: &'static dyn Wording,
     ) -> Self {
         let report = Report::of(name);
-        let bad_name = layout::check_cache_name(name).err();
+        let bad_name = check_cache_name(name).err();
         let root = bad_name.clone().filter(|_| description.is_some()).map(Err);
         if let (Some(error), None) = (bad_name, &root) {
             report.warn(Warning::Name, format_args!("{error}; it works in memory only"));
@@ -78,7 +75,7 @@ impl Handle {
 
     pub(crate) fn set_dir(&mut self, path: &Path) {
         // A bad name must stay away from the disk, whatever the root.
-        if layout::check_cache_name(&self.source.report().name).is_ok() {
+        if check_cache_name(&self.source.report().name).is_ok() {
             self.root = Some(parse::root(path).map(|path| Root::at(&path)));
         }
     }

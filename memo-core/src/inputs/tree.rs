@@ -144,8 +144,7 @@ impl Walk<'_> {
             self.roots = self.context.left_out.iter().map(|root| resolved(root)).collect();
         }
         let real = resolved(path);
-        let is_root =
-            |root: &PathBuf| real == *root || real == root.join(crate::store::local::VERSION);
+        let is_root = |root: &PathBuf| real == *root || real == root.join(crate::store::VERSION);
         if inner && self.roots.iter().any(is_root) {
             return Ok(Some(Node::LeftOut));
         }

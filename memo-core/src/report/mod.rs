@@ -71,6 +71,13 @@ impl Report {
         })
     }
 
+    /// As `unlisted`, for a command that only reads. It logs nothing, so `MEMO_LOG` is not read.
+    #[cfg(feature = "__admin")]
+    pub(crate) fn for_listing(name: &str) -> &'static Self {
+        let (name, counters) = (name.into(), Counters::default());
+        Box::leak(Box::new(Self { name, counters, is_verbose: false }))
+    }
+
     fn existing(name: &str) -> Option<&'static Self> {
         runtime::registry::<Reports>().get(name).copied()
     }

@@ -11,6 +11,7 @@ use super::{
     entry::{Encoded, Entry, Fault, Label, Trailer},
 };
 use crate::{
+    Error,
     report::{Report, Unstored},
     runtime::clock::Time,
 };
@@ -43,14 +44,13 @@ pub(crate) trait Tier: Sync {
         most: usize,
     ) -> Vec<(Arc<Namespace>, Time)>;
 
-    /// Lists a namespace's entries, and returns how many there are. After `most`, it may stop and
-    /// estimate that number.
+    /// Lists a namespace's entries. After `most`, it may stop and estimate their number.
     fn scan(
         &'static self,
         namespace: &Arc<Namespace>,
         most: usize,
         each: &mut dyn FnMut(Listed),
-    ) -> u64;
+    ) -> Scanned;
 
     /// None while this process cannot take them.
     fn locks(&'static self) -> Option<&'static dyn Locks>;
@@ -87,6 +87,12 @@ pub(crate) trait Stored: Send {
     /// Reads or maps the payload, and checks it. The largest arrays are checked only if
     /// `checks_all` is set.
     fn load(&mut self, checks_all: bool) -> Result<Entry, Fault>;
+
+    /// Checks all of the payload without keeping it, and tells `progress` of the bytes as they pass.
+    #[cfg(feature = "__admin")]
+    fn check_payload(&mut self, progress: &dyn Fn(u64)) -> Result<(), Fault> {
+        self.copy_to(&mut io::sink())?.map(|()| progress(self.trailer().payload_len))
+    }
 
     /// Writes the whole entry, and checks all of its payload on the way. The outer error is `out`'s.
     fn copy_to(&mut self, out: &mut dyn Write) -> io::Result<Result<(), Fault>>;
@@ -151,9 +157,25 @@ impl From<Unstored> for PutError {
     }
 }
 
-/// An entry as a scan sees it, without opening it.
+/// An entry as a scan sees it, without opening it. What a tier does not know of it is zero.
+#[cfg_attr(not(feature = "__admin"), allow(dead_code, reason = "the command reads the rest"))]
 pub(crate) struct Listed {
     pub(crate) id: EntryId,
-    /// When it was last written or hit, where the tier knows.
+    /// When it was last written or hit.
     pub(crate) used: Time,
+    /// Its length, with the trailer.
+    pub(crate) len: u64,
+    /// The space that it takes.
+    pub(crate) usage: u64,
+}
+
+/// What a scan learns of a namespace as a whole.
+#[derive(Default)]
+#[cfg_attr(not(feature = "__admin"), allow(dead_code, reason = "the command reads the rest"))]
+pub(crate) struct Scanned {
+    pub(crate) entries: u64,
+    /// The space that the scanned part takes besides its entries.
+    pub(crate) overhead: u64,
+    /// Why parts of it could not be listed.
+    pub(crate) errors: Vec<Error>,
 }

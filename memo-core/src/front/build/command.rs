@@ -7,11 +7,11 @@ use std::{
     process::ExitStatus,
 };
 
-use crate::{Error, platform, store::local::layout};
+use crate::{Error, platform, store};
 
 /// A command line can refuse a bad name, where a library can only warn.
 pub fn check_cache_name(name: &str) -> Result<(), Error> {
-    layout::check_cache_name(name)
+    store::check_cache_name(name)
 }
 
 /// The status that a shell reports for a process that failed. It is never zero.

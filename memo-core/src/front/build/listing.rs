@@ -11,7 +11,7 @@ use std::{
 use crate::{
     platform::{self, FileId},
     runtime::clock::Time,
-    store::local::layout::{STATE, VERSION},
+    store::local::holds_caches,
 };
 
 /// How the names of a restore's unfinished files start.
@@ -153,7 +153,7 @@ pub(super) fn is_off_limits(path: &Path) -> bool {
     path.file_name().and_then(OsStr::to_str).is_some_and(|name| {
         [".git", ".hg", ".svn", ".jj"].iter().any(|known| name.eq_ignore_ascii_case(known))
             || name.starts_with(STAGED)
-            || (name == VERSION && path.join(STATE).is_dir())
+            || holds_caches(path)
     })
 }
 

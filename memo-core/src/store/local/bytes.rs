@@ -24,7 +24,10 @@ use crate::{
     platform,
     report::{Report, Warning, human},
     runtime::{clock::Time, sync::Mutex},
-    store::entry::{self, Codec, Fault, Label, Opened, Payload},
+    store::{
+        entry::{self, Codec, Fault, Label, Opened, Payload},
+        names::EXTENSIONS,
+    },
 };
 
 const FOLDER: &str = "bytes-v1";
@@ -129,7 +132,7 @@ impl ByteFolder {
             return Err(Error::new("key cannot be empty"));
         }
         let digest = blake3::hash(key.as_bytes()).to_string();
-        Ok((layout::entry_path(&self.folder, &digest[..40], layout::EXTENSIONS[0]), digest))
+        Ok((layout::entry_path(&self.folder, &digest[..40], EXTENSIONS[0]), digest))
     }
 
     fn write(&self, path: &Path, digest: String, value: &[u8]) -> io::Result<()> {
@@ -208,11 +211,11 @@ impl ByteFolder {
     fn scan(&self, EvictionQueue { victims, puts_left }: &mut EvictionQueue) -> u64 {
         victims.clear();
         let ages = Ages::new(&self.state);
-        for found in layout::shards(&self.folder).iter().flat_map(|shard| layout::files(shard)) {
-            if found.kind == FileKind::Entry {
-                victims.push(found);
-            } else if ages.writer_of(&found) == Writer::Dead {
-                let _ = fs::remove_file(found.path);
+        for file in layout::shards(&self.folder).iter().flat_map(|shard| layout::files(shard)) {
+            if file.kind == FileKind::Entry {
+                victims.push(file);
+            } else if ages.writer_of(&file) == Writer::Dead {
+                let _ = fs::remove_file(file.path);
             }
         }
         victims.sort_by_cached_key(|victim| std::cmp::Reverse(ages.lru_rank(victim)));

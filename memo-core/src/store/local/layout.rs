@@ -8,29 +8,25 @@ use std::{
 };
 
 use super::{claim, cycle, holder};
-use crate::{Error, platform, runtime::clock::Time};
+use crate::{
+    Error, platform,
+    runtime::clock::Time,
+    store::names::{DESCRIPTION, EXTENSIONS, VERSION, check_cache_name, is_hex},
+};
 
-pub(crate) const VERSION: &str = "v1";
 /// The folder for bookkeeping. No cache's name starts with a dot.
-pub(crate) const STATE: &str = ".state";
+pub(super) const STATE: &str = ".state";
 /// The folder in [`STATE`] for the remembered digests of inputs.
 pub(super) const DIGESTS: &str = "digests";
 pub(super) const BACKUP_TAG: &str = "CACHEDIR.TAG";
-pub(crate) const DESCRIPTION: &str = "namespace.json";
-pub(crate) const EXTENSIONS: [&str; 2] = ["memo", "npy"];
 
-pub(crate) fn check_cache_name(name: &str) -> Result<(), Error> {
-    let is_allowed = |b: u8| b.is_ascii_alphanumeric() || b"_.-".contains(&b);
-    if (1..=64).contains(&name.len()) && !name.starts_with('.') && name.bytes().all(is_allowed) {
-        return Ok(());
-    }
-    Err(Error::new(format_args!(
-        "{name:?} is not a cache name: use 1 to 64 of A-Z, a-z, 0-9, `_`, `.` and `-`, with no leading dot"
-    )))
+/// Whether the folder is the one in which some root keeps its caches.
+pub(crate) fn holds_caches(folder: &Path) -> bool {
+    folder.ends_with(VERSION) && folder.join(STATE).is_dir()
 }
 
 /// The folder in `ROOT/v1` of a cache that someone named, in order to `action` it.
-pub(crate) fn cache_folder(version: &Path, name: &str, action: &str) -> Result<PathBuf, Error> {
+pub(super) fn cache_folder(version: &Path, name: &str, action: &str) -> Result<PathBuf, Error> {
     check_cache_name(name)?;
     let folder = version.join(name);
     if folder.is_symlink() {
@@ -42,7 +38,7 @@ pub(crate) fn cache_folder(version: &Path, name: &str, action: &str) -> Result<P
 }
 
 /// A scan passes over a folder that it cannot list. What speaks for all of a cache must not.
-pub(crate) fn check_listable(folder: &Path, action: &str) -> Result<(), Error> {
+pub(super) fn check_listable(folder: &Path, action: &str) -> Result<(), Error> {
     match fs::read_dir(folder) {
         Err(cause) if cause.kind() != io::ErrorKind::NotFound => {
             Err(Error::io(action, folder, &cause))
@@ -52,15 +48,11 @@ pub(crate) fn check_listable(folder: &Path, action: &str) -> Result<(), Error> {
 }
 
 /// `folder/ab/SHA1.extension`.
-pub(crate) fn entry_path(folder: &Path, name: &str, extension: &str) -> PathBuf {
+pub(super) fn entry_path(folder: &Path, name: &str, extension: &str) -> PathBuf {
     let mut path = PathBuf::with_capacity(folder.as_os_str().len() + 56);
     path.extend([folder, Path::new(&name[..2]), Path::new(name)]);
     path.as_mut_os_string().extend([".", extension].map(std::ffi::OsStr::new));
     path
-}
-
-pub(crate) fn is_hex(name: &str, len: usize) -> bool {
-    name.len() == len && name.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'))
 }
 
 /// Whether `runtime::unique_name` could have made `name`.
@@ -83,29 +75,32 @@ fn folders(parent: &Path, fits: impl Fn(&str) -> bool) -> Vec<PathBuf> {
         .collect()
 }
 
-/// The cache folders in `ROOT/v1`.
-pub(crate) fn caches(version: &Path) -> Vec<PathBuf> {
-    folders(version, |name| check_cache_name(name).is_ok())
+/// The names of the folders in `ROOT/v1` that may be caches.
+#[cfg(feature = "__admin")]
+pub(super) fn caches(version: &Path) -> Vec<String> {
+    let folders = folders(version, |name| check_cache_name(name).is_ok());
+    folders.iter().map(|folder| name_of(folder).into()).collect()
 }
 
 /// The symlinks in `ROOT/v1` that have a cache's name. Programs write through them.
-pub(crate) fn linked_caches(version: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+#[cfg(feature = "__admin")]
+pub(super) fn linked_caches(version: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let named = children(version).filter(|(name, _)| check_cache_name(name).is_ok());
     named.map(|(_, child)| child.path()).filter(|path| path.is_symlink())
 }
 
 /// The namespace folders in a cache folder.
-pub(crate) fn namespaces(cache: &Path) -> Vec<PathBuf> {
+pub(super) fn namespaces(cache: &Path) -> Vec<PathBuf> {
     folders(cache, |name| is_hex(name, 16))
 }
 
 /// The `ab` folders in a namespace folder.
-pub(crate) fn shards(namespace: &Path) -> Vec<PathBuf> {
+pub(super) fn shards(namespace: &Path) -> Vec<PathBuf> {
     folders(namespace, |name| is_hex(name, 2))
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum FileKind {
+pub(super) enum FileKind {
     /// An entry, or a remembered digest, which is evicted like one.
     Entry,
     /// Being written, or left over.
@@ -118,14 +113,14 @@ pub(crate) enum FileKind {
 
 /// A file of memo's.
 #[derive(Clone, Debug)]
-pub(crate) struct StoredFile {
-    pub(crate) path: PathBuf,
-    pub(crate) kind: FileKind,
-    pub(crate) len: u64,
+pub(super) struct StoredFile {
+    pub(super) path: PathBuf,
+    pub(super) kind: FileKind,
+    pub(super) len: u64,
     /// As `du` counts it.
-    pub(crate) usage: u64,
+    pub(super) usage: u64,
     /// Its mtime.
-    pub(crate) used: Time,
+    pub(super) used: Time,
     /// Its ctime.
     pub(super) changed: Time,
 }
@@ -229,12 +224,13 @@ fn named_like_files(folder: &Path) -> impl Iterator<Item = (DirEntry, FileKind)>
 }
 
 /// The entries and temporary files directly in `folder`.
-pub(crate) fn files(folder: &Path) -> impl Iterator<Item = StoredFile> + use<> {
+pub(super) fn files(folder: &Path) -> impl Iterator<Item = StoredFile> + use<> {
     named_like_files(folder).filter_map(|(child, kind)| StoredFile::new(&child, kind))
 }
 
 /// The folders, pipes and symlinks that are in an entry's place in a shard.
-pub(crate) fn impostors(shard: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+#[cfg(feature = "__admin")]
+pub(super) fn impostors(shard: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     let is_no_file = |child: &DirEntry| child.file_type().is_ok_and(|kind| !kind.is_file());
     named_like_files(shard)
         .filter(move |(child, kind)| *kind == FileKind::Entry && is_no_file(child))
@@ -242,7 +238,7 @@ pub(crate) fn impostors(shard: &Path) -> impl Iterator<Item = PathBuf> + use<> {
 }
 
 /// The entries of a namespace, listed as they are needed.
-pub(crate) fn entries(namespace: &Path) -> impl Iterator<Item = StoredFile> + use<> {
+pub(super) fn entries(namespace: &Path) -> impl Iterator<Item = StoredFile> + use<> {
     shards(namespace)
         .into_iter()
         .flat_map(|shard| files(&shard))
@@ -250,7 +246,7 @@ pub(crate) fn entries(namespace: &Path) -> impl Iterator<Item = StoredFile> + us
 }
 
 /// The size of a file or of a folder itself, as `du` counts it.
-pub(crate) fn usage(path: &Path) -> u64 {
+pub(super) fn usage(path: &Path) -> u64 {
     path.symlink_metadata().map_or(0, |metadata| platform::disk_usage(&metadata))
 }
 
@@ -269,7 +265,7 @@ pub(super) fn remove_empty_namespace(namespace: &Path) -> bool {
 
 /// Removes the namespace's empty folders, and the namespace itself once it holds no entry.
 /// Returns the space that this frees. A writer that loses its folder makes it again.
-pub(crate) fn prune(namespace: &Path) -> u64 {
+pub(super) fn prune(namespace: &Path) -> u64 {
     let remove = |folder: &Path| {
         let usage = usage(folder);
         fs::remove_dir(folder).map_or(0, |()| usage)

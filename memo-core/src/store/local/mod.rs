@@ -1,24 +1,34 @@
 //! The disk tier: nothing but files, renames and advisory locks, any of which may vanish at any
-//! time. A [`Root`] holds caches, a cache holds [`Folder`]s, one for each namespace, and a
-//! `Slot` is the place of one entry in a folder.
+//! time. A [`Root`] holds caches, a cache holds a `Folder` for each namespace, and a `Slot` is the
+//! place of one entry in a folder. No code outside this module knows those paths.
 
 mod age;
-pub(crate) mod bytes;
+mod bytes;
 mod claim;
+mod clear;
 mod cycle;
-pub(crate) mod evict;
 pub(crate) mod file;
 mod histogram;
 mod holder;
-pub(crate) mod layout;
-pub(crate) mod namespace;
+#[cfg(feature = "__admin")]
+mod inventory;
+mod layout;
+mod namespace;
 mod root;
 mod slot;
-pub(crate) mod space;
-pub(crate) mod sweep;
+mod space;
+mod sweep;
 mod tier;
+#[cfg(feature = "__admin")]
+mod trim;
 mod upkeep;
 
-pub(crate) use layout::VERSION;
-pub(crate) use namespace::Folder;
+pub(crate) use bytes::ByteFolder;
+pub(crate) use layout::holds_caches;
+use namespace::Folder;
 pub(crate) use root::Root;
+#[cfg(feature = "__admin")]
+pub(crate) use {
+    sweep::RemovalCause,
+    trim::{Freed, TrimRules},
+};

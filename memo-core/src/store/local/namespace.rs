@@ -5,19 +5,16 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::{
-    Root, file,
-    layout::{self, DESCRIPTION},
-};
+use super::{Root, file, layout};
 use crate::{
     platform,
     runtime::clock::Time,
-    store::{Description, Namespace},
+    store::{Description, Namespace, names::DESCRIPTION},
 };
 
 impl Description {
     /// The description in a namespace's folder, and when a process last began to use it.
-    pub(crate) fn read(folder: &Path) -> Option<(Self, Time)> {
+    pub(super) fn read(folder: &Path) -> Option<(Self, Time)> {
         let stored = platform::open_stored(&folder.join(DESCRIPTION)).ok()?;
         let description =
             serde_json::from_slice(&file::read_at_most(&stored, 16 << 20).ok()?).ok()?;
@@ -26,14 +23,14 @@ impl Description {
 }
 
 /// The folder of one namespace in one root.
-pub(crate) struct Folder<'a> {
+pub(super) struct Folder<'a> {
     pub(super) root: &'static Root,
     namespace: &'a Namespace,
-    pub(crate) path: PathBuf,
+    pub(super) path: PathBuf,
 }
 
 impl<'a> Folder<'a> {
-    pub(crate) fn new(root: &'static Root, namespace: &'a Namespace) -> Self {
+    pub(super) fn new(root: &'static Root, namespace: &'a Namespace) -> Self {
         let mut path = root.version.join(namespace.cache());
         path.push(format!("{:016x}", namespace.signature));
         Self { root, namespace, path }

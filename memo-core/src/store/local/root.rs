@@ -12,7 +12,7 @@ use std::{
 
 use super::{
     file,
-    layout::{self, DIGESTS, STATE, VERSION},
+    layout::{self, DIGESTS, STATE},
     upkeep::NewFile,
 };
 use crate::{
@@ -21,6 +21,7 @@ use crate::{
     platform,
     report::{Report, Warning},
     runtime,
+    store::names::VERSION,
 };
 
 /// The first line is fixed by <https://bford.info/cachedir/>.
@@ -33,9 +34,9 @@ pub(crate) struct Root {
     pub(crate) id: u32,
     pub(crate) path: PathBuf,
     /// `ROOT/v1`.
-    pub(crate) version: PathBuf,
+    pub(super) version: PathBuf,
     /// `ROOT/v1/.state`.
-    pub(crate) state: PathBuf,
+    pub(super) state: PathBuf,
     /// Whether this process has seen the root exist.
     pub(super) is_known: AtomicBool,
     pub(super) has_no_locks: AtomicBool,

@@ -10,7 +10,7 @@ use std::{
 use super::{
     Folder, Root,
     file::{self, Temporary},
-    layout::{self, EXTENSIONS},
+    layout,
 };
 use crate::{
     config::Cap,
@@ -20,6 +20,7 @@ use crate::{
     store::{
         EntryId,
         entry::{self, Entry, Fault, Opened, Trailer},
+        names::EXTENSIONS,
         tier::{Content, Gate, PutError, Stored, Written},
     },
 };
@@ -153,6 +154,11 @@ impl Stored for LooseEntry {
             self.opened.check_payload(|_| ())?;
         }
         self.opened.load()
+    }
+
+    #[cfg(feature = "__admin")]
+    fn check_payload(&mut self, progress: &dyn Fn(u64)) -> Result<(), Fault> {
+        self.opened.check_payload(progress)
     }
 
     fn copy_to(&mut self, out: &mut dyn Write) -> io::Result<Result<(), Fault>> {

@@ -31,7 +31,7 @@ const LONGEST_STEP: u64 = 4 << 20;
 const PATIENCE: Duration = Duration::from_millis(200);
 
 /// The cap that is recorded in a `state` folder, or the default if none is.
-pub(crate) fn recorded_cap(state: &Path) -> io::Result<Cap> {
+pub(super) fn recorded_cap(state: &Path) -> io::Result<Cap> {
     let record = match platform::open_stored(&state.join("cap")) {
         Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
             return Ok(DEFAULT_CAP);
@@ -45,7 +45,7 @@ pub(crate) fn recorded_cap(state: &Path) -> io::Result<Cap> {
     cap.ok_or_else(|| io::Error::new(ErrorKind::InvalidData, "the record is damaged"))
 }
 
-pub(crate) fn record_cap(state: &Path, cap: Cap) -> io::Result<()> {
+pub(super) fn record_cap(state: &Path, cap: Cap) -> io::Result<()> {
     let path = state.join("cap");
     if path.exists() && recorded_cap(state).is_ok_and(|recorded| recorded == cap) {
         return Ok(());
@@ -143,7 +143,7 @@ impl Root {
     }
 
     /// Takes off the count what was removed by other means than eviction.
-    pub(crate) fn refund(&self, bytes: u64) {
+    pub(super) fn refund(&self, bytes: u64) {
         if bytes > 0 {
             self.count(|count| count.map(|count| count.saturating_sub(bytes)));
         }

@@ -37,6 +37,7 @@ pub(crate) enum RemovalCause {
 }
 
 /// A file or folder that a pass has removed.
+#[cfg_attr(not(feature = "__admin"), allow(dead_code, reason = "the command reads the rest"))]
 pub(super) struct Removed<'a> {
     /// None for bookkeeping, such as a remembered digest.
     pub(super) cache: Option<&'a str>,

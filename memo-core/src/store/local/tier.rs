@@ -1,10 +1,14 @@
 //! A root as a [`Tier`].
 
-use std::{io, path::PathBuf, sync::Arc};
+use std::{
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use super::{
     Folder, Root,
-    layout::{self, EXTENSIONS, FileKind},
+    layout::{self, FileKind, Level},
     slot::Slot,
     upkeep::NewFile,
 };
@@ -13,7 +17,8 @@ use crate::{
     runtime::clock::Time,
     store::{
         Description, EntryId, Locks, Namespace, Tier,
-        tier::{Listed, Probed, Put, PutError, Written},
+        names::EXTENSIONS,
+        tier::{Listed, Probed, Put, PutError, Scanned, Written},
     },
 };
 
@@ -76,22 +81,36 @@ impl Tier for Root {
         namespace: &Arc<Namespace>,
         most: usize,
         each: &mut dyn FnMut(Listed),
-    ) -> u64 {
-        let shards = layout::shards(&Folder::new(self, namespace).path);
+    ) -> Scanned {
+        let folder = Folder::new(self, namespace).path;
+        let shards = layout::shards(&folder);
+        let (mut overhead, mut errors) = (layout::folder_usage(&folder, Level::Namespace), vec![]);
+        // A folder that cannot be listed seems empty, so only an empty one needs this.
+        let mut check = |folder: &Path| errors.extend(layout::check_listable(folder, "read").err());
+        if shards.is_empty() {
+            check(&folder);
+        }
         let (mut entries, mut listed) = (0, 0);
         while listed < shards.len() && entries < most {
-            for file in layout::files(&shards[listed]).filter(|file| file.kind == FileKind::Entry) {
+            let (shard, before) = (&shards[listed], entries);
+            overhead += layout::usage(shard);
+            for file in layout::files(shard) {
+                if file.kind != FileKind::Entry {
+                    overhead += file.usage;
+                    continue;
+                }
                 let name = file.path.file_stem().unwrap_or_default().to_string_lossy().into();
                 let is_array = file.path.extension() == Some(EXTENSIONS[1].as_ref());
-                each(Listed {
-                    id: EntryId { namespace: namespace.clone(), name, is_array },
-                    used: file.used,
-                });
+                let id = EntryId { namespace: namespace.clone(), name, is_array };
+                each(Listed { id, used: file.used, len: file.len, usage: file.usage });
                 entries += 1;
+            }
+            if entries == before {
+                check(shard);
             }
             listed += 1;
         }
-        (entries * shards.len() / listed.max(1)) as u64
+        Scanned { entries: (entries * shards.len() / listed.max(1)) as u64, overhead, errors }
     }
 
     fn locks(&'static self) -> Option<&'static dyn Locks> {

@@ -28,7 +28,7 @@ use crate::{
 const SWEEP_EVERY: Duration = Duration::from_secs(3600);
 /// The work of one step, in files looked at.
 const STEP: u64 = 4096;
-/// On a slow file system a step ends after this time, once it has done an eighth of its work.
+/// On a slow file system a step ends after this time, once it has done a quarter of its work.
 const STEP_TIME: Duration = Duration::from_millis(100);
 /// A write of a hundredth of the cap lengthens its step by this many hundredths of the round so
 /// far. A round thus ends before the root is a twentieth over the cap, however large the values.
@@ -120,7 +120,7 @@ impl Root {
         let (began, before) = (Instant::now(), round.as_ref().map_or(0, |round| round.pass.work));
         let is_step_over = |work: u64| {
             let done = (work - before).saturating_sub((work as f64 * share) as u64);
-            done >= STEP || (done >= STEP / 8 && began.elapsed() > STEP_TIME)
+            done >= STEP || (done >= STEP / 4 && began.elapsed() > STEP_TIME)
         };
         let spared = new.map(|new| new.path);
         round = round.and_then(|round| self.advance(round, cap, spared, &is_step_over, report));

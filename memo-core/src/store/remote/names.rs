@@ -6,14 +6,12 @@ use crate::{
     runtime::unique_name,
     store::{
         EntryId, Namespace,
-        local::{
-            VERSION,
-            layout::{self, DESCRIPTION, EXTENSIONS, is_hex},
-        },
+        names::{DESCRIPTION, EXTENSIONS, VERSION, check_cache_name, is_hex},
     },
 };
 
 /// What every name starts with.
+#[cfg(feature = "__admin")]
 pub(crate) fn all() -> String {
     format!("{VERSION}/")
 }
@@ -64,7 +62,7 @@ impl<'a> ParsedName<'a> {
     pub(crate) fn of(name: &'a str) -> Option<Self> {
         let parts: Vec<_> = name.split('/').collect();
         let [VERSION, cache, namespace, ref rest @ ..] = parts[..] else { return None };
-        layout::check_cache_name(cache).ok().filter(|()| is_hex(namespace, 16))?;
+        check_cache_name(cache).ok().filter(|()| is_hex(namespace, 16))?;
         let entry = match *rest {
             [DESCRIPTION] => None,
             [shard, file] => {

@@ -18,7 +18,7 @@ use crate::{
     store::{
         EntryId, Locks, Namespace, Tier,
         entry::{Entry, Fault, Opened, Trailer},
-        tier::{Content, GROUP, Listed, Probed, Put, PutError, Stored, Written},
+        tier::{Content, GROUP, Listed, Probed, Put, PutError, Scanned, Stored, Written},
     },
 };
 
@@ -109,12 +109,13 @@ impl Tier for Remote {
         namespace: &Arc<Namespace>,
         _: usize,
         each: &mut dyn FnMut(Listed),
-    ) -> u64 {
+    ) -> Scanned {
         let prefix = names::namespace(namespace.cache(), namespace.signature);
         let names = self.reach(namespace.report, |server| server.list(&prefix));
         let names = BTreeSet::from_iter(names.unwrap_or_default());
         let ids = names.iter().filter_map(|name| ParsedName::of(name)?.id(namespace));
-        ids.map(|id| each(Listed { id, used: Time::default() })).count() as u64
+        let listed = ids.map(|id| Listed { id, used: Time::default(), len: 0, usage: 0 });
+        Scanned { entries: listed.map(each).count() as u64, ..Scanned::default() }
     }
 
     fn locks(&'static self) -> Option<&'static dyn Locks> {

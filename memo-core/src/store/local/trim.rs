@@ -1,20 +1,13 @@
-//! Removes entries on request: by the rules of `memo gc`, or all of a cache.
+//! Removes entries on request, by the rules of `memo gc`.
 
-use std::{
-    collections::BTreeSet,
-    path::{Path, PathBuf},
-    time::Duration,
-};
+use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use super::{
     Root,
-    age::{Ages, Writer},
-    file,
-    layout::{self, FileKind, StoredFile},
     sweep::{Pass, RemovalCause, Removed, Sweep},
     upkeep::MOST_EVICTIONS,
 };
-use crate::Error;
+use crate::{Error, store::Namespace};
 
 /// What `Root::trim` removes besides leftovers.
 pub(crate) struct TrimRules<'a> {
@@ -22,8 +15,8 @@ pub(crate) struct TrimRules<'a> {
     pub(crate) max_size: Option<u64>,
     /// In place of each namespace's own.
     pub(crate) retention: Option<Duration>,
-    /// Namespaces that lose every entry, but for those used since the trim began. Sorted.
-    pub(crate) superseded: &'a [PathBuf],
+    /// Namespaces that lose every entry, but for those used since the trim began.
+    pub(crate) superseded: &'a [Arc<Namespace>],
     /// Works out what would go, and changes nothing.
     pub(crate) is_dry_run: bool,
 }
@@ -47,11 +40,14 @@ impl Root {
     /// Applies the rules in one go and in exact LRU order, and corrects the count. `tick` is called
     /// for each file that is looked at.
     pub(crate) fn trim(
-        &self,
+        &'static self,
         rules: &TrimRules<'_>,
         tick: &dyn Fn(),
         on_freed: &mut dyn FnMut(Freed<'_>),
     ) -> Trimmed {
+        let mut superseded: Vec<_> =
+            rules.superseded.iter().map(|it| self.locate_namespace(it)).collect();
+        superseded.sort();
         let mut failures = BTreeSet::new();
         let mut run = |mut pass: Pass, is_reported: bool| {
             let mut on_removal = |removed: Result<Removed<'_>, Error>| match removed {
@@ -62,7 +58,7 @@ impl Root {
             let count_before = (!rules.is_dry_run).then(|| self.count(|count| count));
             let mut sweep = Sweep {
                 root: self,
-                superseded: rules.superseded,
+                superseded: &superseded,
                 spared: None,
                 is_dry_run: rules.is_dry_run,
                 is_exact: true,
@@ -96,51 +92,6 @@ impl Root {
             }
         }
         Trimmed { usage: pass.usage, failures }
-    }
-
-    /// Removes every entry of a cache, and returns how many there were.
-    pub(crate) fn clear(&self, cache: &str) -> Result<u64, Error> {
-        let mut count = 0;
-        self.clear_each(cache, &mut |entries, _| count += entries)?;
-        Ok(count)
-    }
-
-    /// As `clear`, and tells `on_freed` the entries and the bytes of each file and folder that goes.
-    pub(crate) fn clear_each(
-        &self,
-        cache: &str,
-        on_freed: &mut dyn FnMut(u64, u64),
-    ) -> Result<(), Error> {
-        let folder = layout::cache_folder(&self.version, cache, "clear")?;
-        layout::check_listable(&folder, "clear")?;
-        let namespaces = layout::namespaces(&folder);
-        namespaces.iter().try_for_each(|namespace| self.clear_namespace(namespace, on_freed))
-    }
-
-    fn clear_namespace(
-        &self,
-        namespace: &Path,
-        on_freed: &mut dyn FnMut(u64, u64),
-    ) -> Result<(), Error> {
-        let mut folders = layout::shards(namespace);
-        folders.push(namespace.into());
-        folders.iter().try_for_each(|folder| layout::check_listable(folder, "clear"))?;
-        let (ages, mut freed) = (Ages::new(&self.state), 0);
-        let is_entry = |file: &StoredFile| file.kind == FileKind::Entry;
-        let files = folders.iter().flat_map(|folder| layout::files(folder));
-        let mut files = files.filter(|file| is_entry(file) || ages.writer_of(file) == Writer::Dead);
-        let outcome = files.try_for_each(|file| {
-            if file::remove(&file.path).map_err(|cause| Error::io("remove", &file.path, &cause))? {
-                on_freed(u64::from(is_entry(&file)), file.usage);
-                // A temporary file may never have been counted.
-                freed += if is_entry(&file) { file.usage } else { 0 };
-            }
-            Ok(())
-        });
-        let pruned = layout::prune(namespace);
-        on_freed(0, pruned);
-        self.refund(freed + pruned);
-        outcome
     }
 }
 

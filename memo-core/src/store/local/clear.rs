@@ -1,0 +1,58 @@
+//! Removes all entries of a cache.
+
+use std::path::Path;
+
+use super::{
+    Root,
+    age::{Ages, Writer},
+    file,
+    layout::{self, FileKind, StoredFile},
+};
+use crate::Error;
+
+impl Root {
+    /// Removes every entry of a cache, and returns how many there were.
+    pub(crate) fn clear(&self, cache: &str) -> Result<u64, Error> {
+        let mut count = 0;
+        self.clear_each(cache, &mut |entries, _| count += entries)?;
+        Ok(count)
+    }
+
+    /// As `clear`, and tells `on_freed` the entries and the bytes of each file and folder that goes.
+    pub(crate) fn clear_each(
+        &self,
+        cache: &str,
+        on_freed: &mut dyn FnMut(u64, u64),
+    ) -> Result<(), Error> {
+        let folder = layout::cache_folder(&self.version, cache, "clear")?;
+        layout::check_listable(&folder, "clear")?;
+        let namespaces = layout::namespaces(&folder);
+        namespaces.iter().try_for_each(|namespace| self.clear_namespace(namespace, on_freed))
+    }
+
+    fn clear_namespace(
+        &self,
+        namespace: &Path,
+        on_freed: &mut dyn FnMut(u64, u64),
+    ) -> Result<(), Error> {
+        let mut folders = layout::shards(namespace);
+        folders.push(namespace.into());
+        folders.iter().try_for_each(|folder| layout::check_listable(folder, "clear"))?;
+        let (ages, mut freed) = (Ages::new(&self.state), 0);
+        let is_entry = |file: &StoredFile| file.kind == FileKind::Entry;
+        let files = folders.iter().flat_map(|folder| layout::files(folder));
+        let mut files = files.filter(|file| is_entry(file) || ages.writer_of(file) == Writer::Dead);
+        let outcome = files.try_for_each(|file| {
+            if file::remove(&file.path).map_err(|cause| Error::io("remove", &file.path, &cause))? {
+                on_freed(u64::from(is_entry(&file)), file.usage);
+                // A temporary file may never have been counted.
+                freed += if is_entry(&file) { file.usage } else { 0 };
+            }
+            Ok(())
+        });
+        let pruned = layout::prune(namespace);
+        on_freed(0, pruned);
+        self.refund(freed + pruned);
+        outcome
+    }
+}

@@ -1,0 +1,22 @@
+//! The parts of a name that are the same in a root and on the remote.
+
+use crate::Error;
+
+pub(crate) const VERSION: &str = "v1";
+pub(super) const DESCRIPTION: &str = "namespace.json";
+/// For any value, and for an array.
+pub(super) const EXTENSIONS: [&str; 2] = ["memo", "npy"];
+
+pub(crate) fn check_cache_name(name: &str) -> Result<(), Error> {
+    let is_allowed = |b: u8| b.is_ascii_alphanumeric() || b"_.-".contains(&b);
+    if (1..=64).contains(&name.len()) && !name.starts_with('.') && name.bytes().all(is_allowed) {
+        return Ok(());
+    }
+    Err(Error::new(format_args!(
+        "{name:?} is not a cache name: use 1 to 64 of A-Z, a-z, 0-9, `_`, `.` and `-`, with no leading dot"
+    )))
+}
+
+pub(super) fn is_hex(name: &str, len: usize) -> bool {
+    name.len() == len && name.bytes().all(|b| matches!(b, b'0'..=b'9' | b'a'..=b'f'))
+}
