@@ -3,6 +3,7 @@
 pub mod batch;
 mod build;
 mod eviction;
+mod growth;
 mod keying;
 mod large;
 mod memory;
@@ -17,7 +18,7 @@ pub type Measured = anyhow::Result<Vec<Line>>;
 
 type Row = (&'static str, fn(&Bench) -> Measured);
 
-pub const ROWS: [Row; 21] = [
+pub const ROWS: [Row; 22] = [
     ("memory-u64", memory::integer),
     ("memory-str", memory::text),
     ("memory-struct", memory::config),
@@ -35,6 +36,7 @@ pub const ROWS: [Row; 21] = [
     ("scale-miss", scale::miss),
     ("full-insert", eviction::insert),
     ("upkeep-pause", upkeep::pause),
+    ("namespaces", growth::namespaces),
     ("batch", batch::four_copies),
     ("keying", keying::floats),
     ("remote", remote::hit),

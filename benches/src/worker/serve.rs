@@ -33,6 +33,7 @@ pub fn serve(subject: Subject, length: usize) -> anyhow::Result<()> {
     match subject {
         Subject::Memo => answer(length, |key| Ok(subject::memo_vec(key))),
         Subject::MemoArray => answer(length, |key| Ok(subject::memo_array(key)?)),
+        Subject::Namespaced => answer(length, |key| Ok(subject::namespaced(key))),
         Subject::Cached => answer(length, |key| Ok(subject::cached_vec(key)?)),
         Subject::BareFile => answer(length, |key| Ok(subject::bare_file(key, false)?)),
         Subject::SyncedFile => answer(length, |key| Ok(subject::bare_file(key, true)?)),

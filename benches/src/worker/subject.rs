@@ -17,6 +17,7 @@ use super::serve::body;
 pub enum Subject {
     Memo,
     MemoArray,
+    Namespaced,
     Cached,
     BareFile,
     SyncedFile,
@@ -53,6 +54,11 @@ pub(super) fn memo_array(key: u64) -> Result<Array<f32>, memo::Error> {
     let floats = body();
     let shape = [floats.len()];
     Array::from_vec(floats, &shape)
+}
+
+#[memoize(cache = "bench", disk, namespace = key, skip(key))]
+pub(super) fn namespaced(key: u64) -> Vec<f32> {
+    body()
 }
 
 #[memoize(cache = "bench")]
