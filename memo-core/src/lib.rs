@@ -21,7 +21,7 @@
 //   policy           the one rule that says whether a stored result will do
 //   parts            key, inputs, value, memory, flight
 //   store            entries as bytes, in tiers with locks: the local disk and the remote
-//   base             runtime (the process's state), config, report, error, platform, cold_box
+//   base             runtime (the process's state), config, report, error, platform, pattern, cold_box
 #[allow(missing_docs, reason = "what is `pub` here is for `__private`")]
 mod call;
 

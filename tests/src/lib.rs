@@ -1,19 +1,21 @@
 //! What the tests share: temporary roots, counters of runs, and real processes.
 
+#[cfg(unix)]
+mod fork;
 #[cfg(any(test, doctest))]
 mod manual;
 mod process;
 mod root;
-mod tools;
 
 use std::{
     sync::atomic::{AtomicUsize, Ordering::SeqCst},
     time::{Duration, Instant},
 };
 
+#[cfg(unix)]
+pub use fork::{Forked, fork};
 pub use process::{Finished, Program, Running, argument, note, noted, shared};
 pub use root::{Root, age, files, postdate};
-pub use tools::has_tools;
 
 /// Counts the runs of a body.
 #[derive(Debug, Default)]

@@ -16,6 +16,7 @@ use crate::{Root, until};
 const IS_CHILD: &str = "TEST_PROGRAM";
 const SHARED: &str = "TEST_SHARED";
 const ARGUMENT: &str = "TEST_ARGUMENT";
+const PERIOD_DIVISOR: &str = "TEST_PERIOD_DIVISOR";
 
 /// A closure that can be started as a process. A test makes one, as its first statement: in the
 /// child, making it runs the closure and exits.
@@ -29,6 +30,9 @@ impl Program {
     /// `main` must be written in the test function itself, whose name is taken from its type.
     pub fn new<F: FnOnce()>(main: F) -> Self {
         if env::var_os(IS_CHILD).is_some() {
+            if let Ok(divisor) = env::var(PERIOD_DIVISOR) {
+                memo::__private::testing::shorten_periods(divisor.parse().expect("a number"));
+            }
             main();
             std::process::exit(0);
         }
@@ -47,6 +51,12 @@ impl Program {
     /// The same program, for which [`argument`] gives `value`.
     pub fn with(&self, value: impl ToString) -> Self {
         self.env(ARGUMENT, value.to_string())
+    }
+
+    /// The same program, with heartbeats, stalls and leases `divisor` times shorter. Above 5, a
+    /// process that is merely slow on a busy machine can be taken for a stalled one.
+    pub fn with_periods_divided_by(&self, divisor: u32) -> Self {
+        self.env(PERIOD_DIVISOR, divisor.to_string())
     }
 
     /// Starts it with `root` as `MEMO_DIR`, and with no other setting of the user's.

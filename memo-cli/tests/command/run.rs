@@ -6,7 +6,7 @@ use std::{
     process::{Child, Command, Stdio},
 };
 
-use memo_tests::{Root, has_tools, noted, until};
+use memo_tests::{Root, noted, until};
 
 use crate::binary::{Said, command, memo};
 
@@ -39,8 +39,9 @@ fn read(root: &Root, name: &str) -> String {
 }
 
 #[test]
+#[ignore = "needs make and gcc"]
 fn make_runs_once_for_two_folders_and_the_cache_is_listed() {
-    let Some(root) = has_tools(&["make", "gcc"]).then(Root::new) else { return };
+    let root = Root::new();
     for (folder, compiles) in [("a", true), ("b", false)] {
         write(&root, &format!("{folder}/main.c"), "int main(void) { return 42; }");
         write(&root, &format!("{folder}/Makefile"), "app: main.c\n\tgcc -o app $(PWD)/main.c\n");

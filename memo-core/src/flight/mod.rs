@@ -1,15 +1,14 @@
 //! Single-flight inside this process: of the callers of one key, one leads and the others wait.
 
+#[cfg(shuttle)]
+mod model;
 mod poll_watch;
 pub(crate) mod pool;
 mod run;
 
 use std::{
     hash::BuildHasher,
-    sync::{
-        Arc, Weak,
-        atomic::{AtomicBool, Ordering::SeqCst},
-    },
+    sync::{Arc, Weak},
     task::{Poll, Waker},
     time::Duration,
 };
@@ -19,7 +18,10 @@ use crate::{
     report::Report,
     runtime::{
         self,
-        sync::{Condvar, Mutex, MutexGuard, RwLock},
+        sync::{
+            Condvar, Mutex, MutexGuard, RwLock,
+            atomic::{AtomicBool, Ordering::SeqCst},
+        },
         thread_slot::CachePadded,
     },
     store::tier::Gate,

@@ -4,23 +4,18 @@
 //! operation, on a cache line that no other thread needs. A writer takes those references back.
 //! A reader whose slot is empty or busy refills one, under an ordinary lock.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicU64, Ordering::Relaxed},
-};
-
-use spin::{
-    mutex::{SpinMutex, SpinMutexGuard},
-    relax::Yield,
-};
+use std::sync::Arc;
 
 use crate::runtime::{
-    sync::{RwLock, RwLockWriteGuard},
+    sync::{
+        RwLock, RwLockWriteGuard, SpinMutex, SpinMutexGuard,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
     thread_slot::{self, CachePadded, SLOTS},
 };
 
 pub(super) struct ShardedLock<T> {
-    slots: [CachePadded<SpinMutex<Option<Arc<T>>, Yield>>; SLOTS],
+    slots: [CachePadded<SpinMutex<Option<Arc<T>>>>; SLOTS],
     /// A bit for each slot that holds a reference. It changes only under `data`'s lock.
     filled: AtomicU64,
     data: RwLock<Arc<T>>,
@@ -41,7 +36,7 @@ impl<T> ShardedLock<T> {
 
     #[cold]
     #[inline(never)]
-    fn refill(&self) -> SpinMutexGuard<'_, Option<Arc<T>>, Yield> {
+    fn refill(&self) -> SpinMutexGuard<'_, Option<Arc<T>>> {
         let (own, data) = (thread_slot::assigned(), self.data.read());
         let (index, mut slot) = (own..own + SLOTS)
             .find_map(|number| Some((number % SLOTS, self.slots[number % SLOTS].try_lock()?)))

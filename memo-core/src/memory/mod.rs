@@ -2,6 +2,8 @@
 
 mod key;
 mod lock;
+#[cfg(shuttle)]
+mod model;
 mod order;
 mod shared;
 mod table;

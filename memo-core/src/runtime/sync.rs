@@ -1,13 +1,28 @@
 //! The standard locks, without poisoning: a panic in a user's code must not disable the cache.
 //!
-//! They keep no table of waiting threads, which a forked child would inherit in any state.
+//! They keep no table of waiting threads, which a forked child would inherit in any state. Under
+//! `cfg(shuttle)` they are those of the model checker.
 
+#[cfg(shuttle)]
+pub(crate) mod model;
+
+#[cfg(not(shuttle))]
+use std::sync as base;
 use std::{
-    sync::{self as base, PoisonError, TryLockError},
+    sync::{PoisonError, TryLockError},
     time::Duration,
 };
 
-pub(crate) use base::{MutexGuard, RwLockReadGuard, RwLockWriteGuard};
+pub(crate) use base::{MutexGuard, RwLockReadGuard, RwLockWriteGuard, atomic};
+#[cfg(shuttle)]
+use shuttle::sync as base;
+#[cfg(shuttle)]
+pub(crate) use {Mutex as SpinMutex, MutexGuard as SpinMutexGuard};
+
+#[cfg(not(shuttle))]
+pub(crate) type SpinMutex<T> = spin::mutex::SpinMutex<T, spin::relax::Yield>;
+#[cfg(not(shuttle))]
+pub(crate) type SpinMutexGuard<'a, T> = spin::mutex::SpinMutexGuard<'a, T, spin::relax::Yield>;
 
 #[derive(Default)]
 pub(crate) struct Mutex<T>(base::Mutex<T>);

@@ -63,6 +63,12 @@ pub(crate) fn assigned() -> usize {
     NUMBER.get()
 }
 
+/// The model checker runs all its threads on one, so a test chooses their numbers.
+#[cfg(shuttle)]
+pub(crate) fn assign(number: usize) {
+    NUMBER.set(number);
+}
+
 /// A value in a cache line of its own.
 #[derive(Default)]
 #[repr(align(64))]

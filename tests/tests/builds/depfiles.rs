@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, fs, io, process::Command};
 
 use memo::Outcome::{self, Built, Restored};
-use memo_tests::{Root, files, has_tools, until};
+use memo_tests::{Root, files, until};
 
 use crate::{
     format::{parts, replace_manifest},
@@ -44,10 +44,8 @@ fn project(root: &Root, name: &str, makefile: &str) -> Project {
 }
 
 #[test]
+#[ignore = "needs make and gcc"]
 fn header_that_is_edited_after_a_restore_is_compiled_in() {
-    if !has_tools(&["make", "gcc"]) {
-        return;
-    }
     for makefile in [
         ONE_STEP,
         "app: main.c\n\tmkdir -p .deps; gcc -MD -MP -MF .deps/x -o $@ $<\n-include .deps/x\n",
@@ -72,8 +70,9 @@ fn header_that_is_edited_after_a_restore_is_compiled_in() {
 }
 
 #[test]
+#[ignore = "needs make and gcc"]
 fn header_that_the_build_generated_does_not_stop_make_after_a_restore() {
-    let Some(root) = has_tools(&["make", "gcc"]).then(Root::new) else { return };
+    let root = Root::new();
     let makefile =
         "app: main.c\n\ttouch b.h; gcc -include b.h -MMD -MF app.d -o $@ $<\n-include app.d\n";
     let [first, second] = ["a", "b"].map(|name| project(&root, name, makefile));
@@ -96,8 +95,9 @@ fn depfile_that_memo_cannot_read_must_be_in_place() {
 }
 
 #[test]
+#[ignore = "needs make and gcc"]
 fn other_file_in_the_place_of_a_depfile_is_not_overwritten() {
-    let Some(root) = has_tools(&["make", "gcc"]).then(Root::new) else { return };
+    let root = Root::new();
     cached_make(&root, &project(&root, "a", ONE_STEP));
     let other = project(&root, "b", ONE_STEP).with("app.d", "void main() {}");
     assert!(!cache(&root).restore(&cache(&root).key(["make"], &other).unwrap()));
@@ -105,10 +105,8 @@ fn other_file_in_the_place_of_a_depfile_is_not_overwritten() {
 }
 
 #[test]
+#[ignore = "needs make and gcc"]
 fn entry_of_the_first_release_is_not_used_where_it_may_lack_depfiles() {
-    if !has_tools(&["make", "gcc"]) {
-        return;
-    }
     for (makefile, outcome) in [(ONE_STEP, Built), ("app: main.c\n\tgcc -o $@ $<\n", Restored)] {
         let root = Root::new();
         cached_make(&root, &project(&root, "a", makefile));
@@ -148,8 +146,9 @@ const SOURCES: [(&str, [&str; 2]); 4] = [
 ];
 
 #[test]
+#[ignore = "needs make and gcc"]
 fn any_sequence_of_edits_cleans_builds_and_restores_agrees_with_plain_make() {
-    let Some(root) = has_tools(&["make", "gcc"]).then(Root::new) else { return };
+    let root = Root::new();
     let mut outcomes = Vec::new();
     // The sequences share a cache, so later ones restore what other folders built.
     for seed in 0..3 {

@@ -9,7 +9,7 @@ use memo::{
     BuildCache,
     Outcome::{self, Built, Restored},
 };
-use memo_tests::{Program, Root, argument, has_tools, noted, shared, until};
+use memo_tests::{Program, Root, argument, noted, shared, until};
 
 use crate::project::{Project, cache};
 
@@ -61,17 +61,18 @@ fn compilations(root: &Root) -> usize {
     noted(root.beside("compiled")).len()
 }
 
-/// A root that holds the build of the project `first`; none if there is nothing to build with.
-fn filled() -> Option<Root> {
-    let root = has_tools(&["make", "gcc"]).then(Root::new)?;
+/// A root that holds the build of the project `first`.
+fn filled() -> Root {
+    let root = Root::new();
     assert_eq!(make(&cache(&root), &project(&root, "first"), &[]), Built);
     assert_eq!(compilations(&root), 4);
-    Some(root)
+    root
 }
 
 #[test]
+#[ignore = "needs make and gcc"]
 fn project_is_restored_in_another_folder_without_compiling_and_runs() {
-    let Some(root) = filled() else { return };
+    let root = filled();
     let other = project(&root, "other").with("NOTES", "new").with("notes.txt", "new");
     assert_eq!(make(&cache(&root), &other, &[]), Restored);
     assert_eq!((printed(&other), compilations(&root)), ("42".into(), 4));
@@ -79,8 +80,9 @@ fn project_is_restored_in_another_folder_without_compiling_and_runs() {
 }
 
 #[test]
+#[ignore = "needs make and gcc"]
 fn changed_header_flag_or_bin_rebuilds() {
-    let Some(root) = filled() else { return };
+    let root = filled();
     let header = project(&root, "header").with("lib/add.h", "#define BASE 1\nint add(int, int);");
     assert_eq!((make(&cache(&root), &header, &[]), printed(&header)), (Built, "3".into()));
     let flag = project(&root, "flag");
@@ -94,8 +96,9 @@ fn changed_header_flag_or_bin_rebuilds() {
 }
 
 #[test]
+#[ignore = "needs make and gcc"]
 fn changed_tool_rebuilds() {
-    let Some(root) = filled() else { return };
+    let root = filled();
     let tools = Project::new(&root, "tools");
     let cache = cache(&root).tool(tools.join("cc"));
     let setting = format!("CC={}", tools.join("cc").display());
@@ -108,6 +111,7 @@ fn changed_tool_rebuilds() {
 }
 
 #[test]
+#[ignore = "needs make and gcc"]
 fn four_builds_at_once_compile_once() {
     let program = Program::new(|| {
         let project = Project(shared(&argument()));
@@ -118,7 +122,7 @@ fn four_builds_at_once_compile_once() {
         memo_tests::note("started", "");
         BuildCache::new("kernels").run(["make"], &project, build).unwrap();
     });
-    let Some(root) = has_tools(&["make", "gcc"]).then(Root::new) else { return };
+    let root = Root::new();
     let projects = ["a", "b", "c", "d"].map(|name| (project(&root, name), name));
     let running = projects.each_ref().map(|(_, name)| program.with(name).start(&root));
     running.into_iter().for_each(|running| drop(running.finish()));
@@ -127,8 +131,9 @@ fn four_builds_at_once_compile_once() {
 }
 
 #[test]
+#[ignore = "needs make and gcc"]
 fn damaged_artifacts_are_rebuilt_and_repaired() {
-    let Some(root) = filled() else { return };
+    let root = filled();
     let damages: [fn(&mut Vec<u8>); 3] =
         [|bytes| bytes[9000] ^= 1, |bytes| bytes.truncate(9000), Vec::clear];
     for (index, damage) in damages.into_iter().enumerate() {
@@ -144,8 +149,9 @@ fn damaged_artifacts_are_rebuilt_and_repaired() {
 }
 
 #[test]
+#[ignore = "needs make and gcc"]
 fn incremental_make_gives_no_other_folder_a_part_of_the_result() {
-    let Some(root) = filled() else { return };
+    let root = filled();
     let edit = |project: Project| project.with("tool.c", "int main(void) { return 7; }");
     assert_eq!(make(&cache(&root), &edit(Project(root.beside("first"))), &[]), Built);
     assert_eq!(compilations(&root), 5);
@@ -157,8 +163,9 @@ fn incremental_make_gives_no_other_folder_a_part_of_the_result() {
 }
 
 #[test]
+#[ignore = "needs make and gcc"]
 fn objects_from_other_flags_reach_no_other_folder() {
-    let Some(root) = filled() else { return };
+    let root = filled();
     let first = Project(root.beside("first"));
     ["app", "tool"].iter().for_each(|name| fs::remove_file(first.join(name)).unwrap());
     assert_eq!(make(&cache(&root), &first, &["CFLAGS=-DEXTRA=8"]), Built);
@@ -169,8 +176,9 @@ fn objects_from_other_flags_reach_no_other_folder() {
 }
 
 #[test]
+#[ignore = "needs make and gcc"]
 fn restore_leaves_a_running_program_alone() {
-    let Some(root) = filled() else { return };
+    let root = filled();
     let first = Project(root.beside("first"));
     let mut command = Command::new(first.join("app"));
     let running = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();

@@ -93,3 +93,26 @@ fn an_entry_of_a_newer_format_is_a_quiet_miss() {
         assert_eq!(runs(&second), 1);
     });
 }
+
+#[test]
+fn a_refresh_that_gives_none_removes_the_old_value_whatever_the_remote_holds() {
+    let program = Program::new(|| {
+        #[memo::memoize(disk, version = 1)]
+        fn find() -> Option<u8> {
+            ran("");
+            argument().parse().ok()
+        }
+        assert_eq!(find(), argument().parse().ok());
+    });
+    on_both(|server| {
+        let [machine] = machines();
+        server.behind(&program).with(1).run(&machine);
+        let mut newer = fs::read(machine.entry()).unwrap();
+        let version = newer.len() - 8;
+        (newer[version], newer[version + 2]) = (200, !200);
+        server.put(&server.entry(), &newer);
+        server.behind(&program).env("MEMO_MODE", "refresh").with("none").run(&machine);
+        server.behind(&program).with(2).run(&machine);
+        assert_eq!(runs(&machine), 3);
+    });
+}

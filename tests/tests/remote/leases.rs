@@ -92,7 +92,7 @@ fn assert_one_takes_over(waiters: Vec<Running>, machines: &[Root]) {
 
 #[test]
 fn a_killed_holder_is_replaced_by_one_waiter() {
-    let program = Program::new(|| call_slow());
+    let program = Program::new(|| call_slow()).with_periods_divided_by(5);
     on_both(|server| {
         let all = machines::<4>();
         let (holder, waiters) = queue(&server.behind(&program), "", &all);
@@ -118,7 +118,7 @@ fn a_holder_that_panics_or_exits_hands_over_to_one_waiter() {
     let program = Program::new(|| call_slow());
     on_both(|server| {
         for ending in ["panic", "exit"] {
-            let (server, all) = (Server::new(server.kind).unwrap(), machines::<3>());
+            let (server, all) = (Server::new(server.kind), machines::<3>());
             let (mut holder, waiters) = queue(&server.behind(&program), ending, &all);
             pass(&all[0], "body");
             holder.end();
@@ -133,12 +133,12 @@ fn a_holder_that_panics_or_exits_hands_over_to_one_waiter() {
 
 #[test]
 fn a_slow_holder_keeps_its_lease_and_the_waiter_says_for_whom_it_waits() {
-    let program = Program::new(|| call_slow());
+    let program = Program::new(|| call_slow()).with_periods_divided_by(5);
     on_both(|server| {
         let all = machines::<2>();
         let (holder, mut waiters) = queue(&server.behind(&program), "", &all);
         // Longer than a lease lasts unless it is renewed.
-        sleep(24_000);
+        sleep(24_000 / 5);
         pass(&all[0], "body");
         pass(&all[1], "body");
         waiters
@@ -159,7 +159,7 @@ fn after_a_result_that_is_not_stored_all_waiters_run_at_once() {
     });
     on_both(|server| {
         for ending in ["err", "none"] {
-            let (server, all) = (Server::new(server.kind).unwrap(), machines::<3>());
+            let (server, all) = (Server::new(server.kind), machines::<3>());
             let (holder, waiters) = queue(&server.behind(&program), ending, &all);
             pass(&all[0], "body");
             holder.finish();
@@ -253,7 +253,8 @@ fn the_lease_of_a_future_that_is_no_longer_polled_is_given_up() {
             }
             assert_eq!(call.await, 9);
         });
-    });
+    })
+    .with_periods_divided_by(5);
     on_both(|server| {
         let [first, second] = machines();
         let _holder = server.behind(&program).with("neglect").start(&first);
@@ -265,7 +266,7 @@ fn the_lease_of_a_future_that_is_no_longer_polled_is_given_up() {
 
 #[test]
 fn a_damaged_lease_holds_nobody_up() {
-    let program = Program::new(|| call_slow());
+    let program = Program::new(|| call_slow()).with_periods_divided_by(5);
     on_both(|server| {
         let all = machines::<3>();
         let (_holder, waiters) = queue(&server.behind(&program), "", &all);

@@ -5,6 +5,7 @@
 
 mod command;
 mod damage;
+mod forks;
 mod leases;
 mod machine;
 mod outages;

@@ -8,7 +8,7 @@ use std::{
 
 use memo_tests::{Root, until};
 
-use crate::server::{ACCESS_KEY, Kind, SECRET, Server, curl, output, setting};
+use crate::server::{ACCESS_KEY, Kind, SECRET, Server, curl, output};
 
 /// It is killed when this is dropped.
 pub struct Own {
@@ -17,20 +17,19 @@ pub struct Own {
 }
 
 impl Own {
-    pub fn redis(port: u16, options: &str) -> Option<Self> {
-        setting("TEST_REDIS_PORT")?;
+    pub fn redis(port: u16, options: &str) -> Self {
         let mut command = Command::new("redis-server");
         command.args(["--bind", "127.0.0.1", "--save", "", "--requirepass", SECRET]);
         command.args(["--port", &port.to_string()]).args(options.split_whitespace());
         let process = command.stdout(Stdio::null()).spawn().unwrap();
         let own = Self { server: Server::redis_at(port, 0), process };
         until(|| TcpStream::connect(("127.0.0.1", port)).is_ok());
-        Some(own)
+        own
     }
 
     /// A MinIO that speaks only TLS, with its files beside `folder`.
-    pub fn minio_with_tls(port: u16, folder: &Root, [key, pem]: &[String; 2]) -> Option<Self> {
-        let server = Server::new(Kind::S3)?.at(port);
+    pub fn minio_with_tls(port: u16, folder: &Root, [key, pem]: &[String; 2]) -> Self {
+        let server = Server::new(Kind::S3).at(port);
         let certificates = folder.beside("certificates");
         fs::create_dir(&certificates).unwrap();
         for (from, name) in [(key, "private.key"), (pem, "public.crt")] {
@@ -47,7 +46,7 @@ impl Own {
         until(|| {
             curl(&bucket).args(["--cacert", pem, "-X", "PUT"]).output().unwrap().status.success()
         });
-        Some(own)
+        own
     }
 }
 

@@ -7,7 +7,7 @@ use crate::{
     outages::{assert_survived, work},
     own::{Own, certify},
     relay::{Manner, Relay, unused_port},
-    server::{Kind, SECRET, Server, setting},
+    server::{Kind, SECRET, Server},
 };
 
 #[test]
@@ -18,7 +18,7 @@ fn a_full_server_still_serves_what_it_has() {
         }
         assert_eq!(square(1000), 1_000_000);
     });
-    let (Some(own), [first, second]) = (Own::redis(unused_port(), ""), machines()) else { return };
+    let (own, [first, second]) = (Own::redis(unused_port(), ""), machines());
     own.server.behind(&program).with("fill").run(&first);
     own.server.redis(&["config", "set", "maxmemory", "1"]);
     assert_survived(&own.server.behind(&program).run(&second), &second, &["refused", "OOM"]);
@@ -33,7 +33,7 @@ fn a_value_too_large_for_the_server_evicts_nothing() {
         assert_eq!(square(3), 9);
     });
     let options = "--maxmemory 24mb --maxmemory-policy allkeys-lru";
-    let (Some(own), [machine]) = (Own::redis(unused_port(), options), machines()) else { return };
+    let (own, [machine]) = (Own::redis(unused_port(), options), machines());
     own.server.behind(&program).run(&machine).warned_once(&["maxmemory"]);
     assert_eq!((runs(&machine), own.server.entries().len()), (3, 2));
 }
@@ -41,7 +41,7 @@ fn a_value_too_large_for_the_server_evicts_nothing() {
 #[test]
 fn a_value_longer_than_the_servers_longest_string_is_split() {
     let program = Program::new(|| check_ramp(2_000_000));
-    let Some(own) = Own::redis(unused_port(), "--proto-max-bulk-len 1mb") else { return };
+    let own = Own::redis(unused_port(), "--proto-max-bulk-len 1mb");
     let all = machines::<2>();
     all.iter().for_each(|machine| own.server.behind(&program).run(machine).was_quiet());
     assert_eq!(all.each_ref().map(runs), [1, 0]);
@@ -51,7 +51,7 @@ fn a_value_longer_than_the_servers_longest_string_is_split() {
 #[test]
 fn pieces_that_are_evicted_before_they_are_published_do_not_pass_for_an_upload() {
     let program = Program::new(|| check_ramp(500_000));
-    let (Some(server), [machine]) = (Server::new(Kind::Redis), machines()) else { return };
+    let (server, [machine]) = (Server::new(Kind::Redis), machines());
     let relay = Relay::new(&server, Manner::Evicting);
     relay.server.behind(&program).run(&machine).warned_once(&["refused", "no such key"]);
     assert_eq!((runs(&machine), server.entries()), (1, vec![]));
@@ -70,14 +70,15 @@ fn a_restart_between_calls_goes_unnoticed_and_a_lost_lease_is_taken_again() {
         assert_eq!(square(2), 4);
         pause("restart");
         assert_eq!(long(), 3);
-    });
+    })
+    .with_periods_divided_by(5);
     let port = unused_port();
-    let (Some(own), [machine]) = (Own::redis(port, ""), machines()) else { return };
+    let (own, [machine]) = (Own::redis(port, ""), machines());
     let running = own.server.behind(&program).start(&machine);
     await_pause(&machine, "restart");
     until(|| own.server.leases().is_empty());
     drop(own);
-    let own = Own::redis(port, "").unwrap();
+    let own = Own::redis(port, "");
     pass(&machine, "restart");
     await_pause(&machine, "body");
     own.server.redis(&["flushall"]);
@@ -90,9 +91,7 @@ fn a_restart_between_calls_goes_unnoticed_and_a_lost_lease_is_taken_again() {
 #[test]
 fn a_key_of_another_type_is_damage() {
     let program = Program::new(|| assert_eq!(square(2), 4));
-    let (Some(server), [first, second, third]) = (Server::new(Kind::Redis), machines()) else {
-        return;
-    };
+    let (server, [first, second, third]) = (Server::new(Kind::Redis), machines());
     server.behind(&program).run(&first);
     let key = format!("memo:{}", server.entry());
     server.redis(&["del", &key]);
@@ -105,10 +104,7 @@ fn a_key_of_another_type_is_damage() {
 #[test]
 fn users_log_in_with_any_password_and_need_only_the_documented_commands() {
     let program = Program::new(|| work());
-    let (Some(own), [writer, reader, stranger]) = (Own::redis(unused_port(), ""), machines())
-    else {
-        return;
-    };
+    let (own, [writer, reader, stranger]) = (Own::redis(unused_port(), ""), machines());
     let writes = "+set +rpush +pexpire +persist +rename +multi +exec +unlink +pttl +eval";
     for (user, more) in [("ci", writes), ("laptop", "")] {
         let rule =
@@ -128,7 +124,6 @@ fn users_log_in_with_any_password_and_need_only_the_documented_commands() {
 #[test]
 fn tls_is_used_with_a_trusted_certificate_and_no_other() {
     let program = Program::new(|| work());
-    let Some(_) = setting("TEST_REDIS_PORT") else { return };
     let ([first, second, doubter, misnamed], port) = (machines(), unused_port());
     let ([key, pem], [_, other]) = (certify(&first, "server"), certify(&first, "other"));
     let options = format!(

@@ -7,13 +7,13 @@ use crate::{
     outages::{assert_survived, work},
     own::{Own, certify},
     relay::{Manner, Relay, unused_port},
-    server::{ACCESS_KEY, Kind, SECRET, Server, setting},
+    server::{ACCESS_KEY, Kind, SECRET, Server},
 };
 
 #[test]
 fn without_keys_it_warns_and_contacts_nothing() {
     let program = Program::new(|| work());
-    let Some(server) = Server::new(Kind::S3) else { return };
+    let server = Server::new(Kind::S3);
     let relay = Relay::new(&server, Manner::Silent);
     for (key, secret) in [("", ""), (ACCESS_KEY, " ")] {
         let [machine] = machines();
@@ -27,7 +27,7 @@ fn without_keys_it_warns_and_contacts_nothing() {
 #[test]
 fn the_opt_in_asks_the_metadata_endpoint() {
     let program = Program::new(|| work());
-    let (Some(server), [machine]) = (Server::new(Kind::S3), machines()) else { return };
+    let (server, [machine]) = (Server::new(Kind::S3), machines());
     let metadata = Relay::new(&server, Manner::Silent);
     let program = server
         .behind(&program)
@@ -42,7 +42,7 @@ fn the_opt_in_asks_the_metadata_endpoint() {
 #[test]
 fn wrong_settings_are_named_in_one_warning() {
     let program = Program::new(|| work());
-    let Some(server) = Server::new(Kind::S3) else { return };
+    let server = Server::new(Kind::S3);
     let port = server.port;
     for (name, value, cause) in [
         ("MEMO_REMOTE", "s3://no-such-bucket".into(), "NoSuchBucket"),
@@ -68,7 +68,7 @@ fn a_bucket_that_takes_no_writes_still_serves_what_it_has() {
         }
         assert_eq!(square(1000), 1_000_000);
     });
-    let (Some(server), [first]) = (Server::new(Kind::S3), machines()) else { return };
+    let (server, [first]) = (Server::new(Kind::S3), machines());
     server.behind(&program).with("fill").run(&first);
     for answer in [(507, "XMinioStorageFull"), (403, "AccessDenied"), (501, "NotImplemented")] {
         let ([machine], relay) =
@@ -86,7 +86,7 @@ fn a_bucket_that_takes_no_writes_still_serves_what_it_has() {
 #[test]
 fn a_server_that_only_gives_errors_is_left_alone() {
     let program = Program::new(|| work());
-    let Some(server) = Server::new(Kind::S3) else { return };
+    let server = Server::new(Kind::S3);
     for answer in [(503, "SlowDown"), (403, "AllAccessDisabled"), (400, "TokenRefreshRequired")] {
         let ([machine], relay) = (machines(), Relay::new(&server, Manner::Answering("", answer)));
         let finished = relay.server.behind(&program).run(&machine);
@@ -98,7 +98,7 @@ fn a_server_that_only_gives_errors_is_left_alone() {
 #[test]
 fn a_key_that_the_server_repeats_is_not_shown() {
     let program = Program::new(|| work());
-    let (Some(server), [machine]) = (Server::new(Kind::S3), machines()) else { return };
+    let (server, [machine]) = (Server::new(Kind::S3), machines());
     let relay = Relay::new(&server, Manner::Answering("", (401, ACCESS_KEY)));
     assert_survived(&relay.server.behind(&program).run(&machine), &machine, &["401 ***"]);
 }
@@ -106,7 +106,7 @@ fn a_key_that_the_server_repeats_is_not_shown() {
 #[test]
 fn an_internal_error_after_a_long_upload_is_retried() {
     let program = Program::new(|| check_ramp(1_300_000));
-    let (Some(server), [first, second]) = (Server::new(Kind::S3), machines()) else { return };
+    let (server, [first, second]) = (Server::new(Kind::S3), machines());
     let relay = Relay::new(&server, Manner::Faltering);
     relay.server.behind(&program).run(&first).was_quiet();
     assert_eq!(relay.count(|state| state.has_faltered.into()), 1);
@@ -117,7 +117,7 @@ fn an_internal_error_after_a_long_upload_is_retried() {
 #[test]
 fn a_server_that_says_it_is_still_joining_parts_is_no_outage() {
     let program = Program::new(|| check_ramp(2_200_000));
-    let (Some(server), [first, second]) = (Server::new(Kind::S3), machines()) else { return };
+    let (server, [first, second]) = (Server::new(Kind::S3), machines());
     Relay::new(&server, Manner::Joining).server.behind(&program).run(&first).was_quiet();
     server.behind(&program).run(&second).was_quiet();
     assert_eq!((runs(&first), runs(&second)), (1, 0));
@@ -127,7 +127,7 @@ fn a_server_that_says_it_is_still_joining_parts_is_no_outage() {
 fn a_write_that_waits_for_its_turn_is_no_outage() {
     let program = Program::new(|| assert_eq!(square(2), 4));
     for object in ["/.leases/squares/", "/namespace.json"] {
-        let (Some(server), [first, second]) = (Server::new(Kind::S3), machines()) else { return };
+        let (server, [first, second]) = (Server::new(Kind::S3), machines());
         let relay = Relay::new(&server, Manner::Delaying(object, 3500));
         relay.server.behind(&program).run(&first).was_quiet();
         server.behind(&program).run(&second).was_quiet();
@@ -144,7 +144,7 @@ fn a_write_whose_turn_never_comes_is_an_outage() {
     let program = Program::new(|| assert_eq!(square(2), 4));
     // Where every write hangs, one check shows it. Where only this one does, the checks run out.
     for (held, most_sends) in [("PUT /", 6), ("/.leases/squares/", 40)] {
-        let (Some(server), [machine]) = (Server::new(Kind::S3), machines()) else { return };
+        let (server, [machine]) = (Server::new(Kind::S3), machines());
         let relay = Relay::new(&server, Manner::Delaying(held, 600_000));
         relay.server.behind(&program).run(&machine).warned_once(&["timed out"]);
         assert_eq!(runs(&machine), 1);
@@ -155,7 +155,7 @@ fn a_write_whose_turn_never_comes_is_an_outage() {
 #[test]
 fn endless_conflicts_over_a_lease_end_in_a_computation() {
     let program = Program::new(|| assert_eq!(square(2), 4));
-    let (Some(server), [machine]) = (Server::new(Kind::S3), machines()) else { return };
+    let (server, [machine]) = (Server::new(Kind::S3), machines());
     let relay = Relay::new(&server, Manner::Answering("PUT", (409, "ConditionalRequestConflict")));
     relay.server.behind(&program).run(&machine).warned_once(&["409"]);
     assert_eq!(runs(&machine), 1);
@@ -164,10 +164,9 @@ fn endless_conflicts_over_a_lease_end_in_a_computation() {
 #[test]
 fn https_is_used_with_a_trusted_certificate_and_no_other() {
     let program = Program::new(|| work());
-    let Some(_) = setting("TEST_S3_PORT") else { return };
     let ([first, second, doubter, misnamed], port) = (machines(), unused_port());
     let (identity, [_, other]) = (certify(&first, "server"), certify(&first, "other"));
-    let own = Own::minio_with_tls(port, &first, &identity).unwrap();
+    let own = Own::minio_with_tls(port, &first, &identity);
     let run = |host: &str, variable: &str, trusted: &str, machine| {
         let program = own.server.behind(&program).env("SSL_CERT_DIR", "").env(variable, trusted);
         program.env("AWS_ENDPOINT_URL", format!("https://{host}:{port}")).run(machine)

@@ -26,19 +26,14 @@ pub struct Server {
     place: String,
 }
 
-/// What the script sets. Without it a test is skipped, except under CI.
-pub fn setting(name: &str) -> Option<String> {
-    let value = env::var(name).ok();
-    if value.is_none() {
-        assert!(env::var_os("CI").is_none(), "{name} is not set: run .ci/steps/remote");
-        eprintln!("skipped, because {name} is not set: run .ci/steps/remote");
-    }
-    value
+/// What the script sets.
+pub fn setting(name: &str) -> String {
+    env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run .ci/steps/remote"))
 }
 
 pub fn on_both(test: impl Fn(&Server) + Sync) {
     std::thread::scope(|scope| {
-        for server in [Kind::Redis, Kind::S3].into_iter().filter_map(Server::new) {
+        for server in [Kind::Redis, Kind::S3].map(Server::new) {
             let (thread, test) = (std::thread::Builder::new().name(format!("{server:?}")), &test);
             thread.spawn_scoped(scope, move || test(&server)).unwrap();
         }
@@ -64,20 +59,16 @@ pub fn curl(url: &str) -> Command {
 }
 
 impl Server {
-    pub fn new(kind: Kind) -> Option<Self> {
+    pub fn new(kind: Kind) -> Self {
         static PLACES: AtomicUsize = AtomicUsize::new(1);
         let name = if kind == Kind::Redis { "TEST_REDIS_PORT" } else { "TEST_S3_PORT" };
-        let (port, number) = (setting(name)?.parse().unwrap(), PLACES.fetch_add(1, SeqCst));
+        let (port, number) = (setting(name).parse().unwrap(), PLACES.fetch_add(1, SeqCst));
         if kind == Kind::S3 {
-            return Some(Self {
-                kind,
-                port,
-                place: format!("run-{}/{number}", std::process::id()),
-            });
+            return Self { kind, port, place: format!("run-{}/{number}", std::process::id()) };
         }
         let server = Self::redis_at(port, number);
         server.redis(&["flushdb"]);
-        Some(server)
+        server
     }
 
     pub fn redis_at(port: u16, database: usize) -> Self {

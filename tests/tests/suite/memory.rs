@@ -10,7 +10,7 @@ use std::{
 use memo::{MemoryCache, memoize};
 use memo_tests::{sleep, until};
 
-thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
+thread_local!(static ALLOCATED_BYTES: Cell<usize> = const { Cell::new(0) });
 
 struct Counting;
 
@@ -18,7 +18,7 @@ struct Counting;
 #[allow(unsafe_code)]
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        ALLOCATED_BYTES.set(ALLOCATED_BYTES.get() + layout.size());
         // SAFETY: the caller's contract is the same.
         unsafe { System.alloc(layout) }
     }
@@ -47,8 +47,35 @@ fn a_hit_with_a_small_key_allocates_nothing() {
     let call =
         || frames(&Settings { name: "a name of some length", rate: 2.0, layers: [1, 2, 3] }, 1000);
     assert_eq!([call(), call()], [2000.0; 2]);
-    let before = ALLOCATIONS.get();
-    assert_eq!((call(), ALLOCATIONS.get()), (2000.0, before));
+    let before = ALLOCATED_BYTES.get();
+    assert_eq!((call(), ALLOCATED_BYTES.get()), (2000.0, before));
+}
+
+#[test]
+fn an_async_hit_reads_and_decodes_a_large_value_off_the_executor() {
+    #[memoize(disk, version = 1)]
+    async fn floats() -> Vec<f32> {
+        vec![0.5; 4 << 20]
+    }
+    #[memoize(memory, disk, version = 1)]
+    async fn texts() -> Option<Arc<Vec<String>>> {
+        Some(Arc::new(vec!["x".repeat(1 << 16); 64]))
+    }
+    let program = memo_tests::Program::new(|| {
+        let before = ALLOCATED_BYTES.get();
+        let (floats, texts) = futures_executor::block_on(async { (floats().await, texts().await) });
+        assert_eq!(
+            (floats.len(), floats[1 << 21], texts.unwrap()[63].len()),
+            (4 << 20, 0.5, 1 << 16)
+        );
+        if memo_tests::argument() == "hit" {
+            assert_eq!((memo::stats("floats").hits, memo::stats("texts").hits), (1, 1));
+            let allocated = ALLOCATED_BYTES.get() - before;
+            assert!(allocated < 1 << 20, "the executor allocated {allocated} bytes");
+        }
+    });
+    let root = memo_tests::Root::new();
+    ["miss", "hit"].into_iter().for_each(|kind| program.with(kind).run(&root).was_quiet());
 }
 
 #[test]

@@ -11,11 +11,16 @@ use std::{
 
 use futures_util::{FutureExt, future::join_all};
 use memo::{DiskCache, MemoryCache, memoize};
-use memo_tests::{Root, Runs, on_threads, sleep, until};
+use memo_tests::{Program, Root, Runs, on_threads, sleep, until};
 use rayon::prelude::*;
 
 fn until_waiting(cache: &str, count: u64) {
     until(|| memo::stats(cache).waits >= count);
+}
+
+/// Runs a test in a process of its own, where a stall takes 1.25 s in place of 5.
+fn with_short_stalls(test: impl FnOnce()) {
+    Program::new(test).with_periods_divided_by(4).run(&Root::new());
 }
 
 fn pool(threads: usize) -> rayon::ThreadPool {
@@ -214,8 +219,8 @@ async fn a_task_that_comes_back_to_its_own_key_computes() {
     assert_eq!((again().await, again().await, RUNS.count()), (2, 2, 3));
 }
 
-#[tokio::test]
-async fn a_future_that_is_woken_but_not_polled_is_replaced_and_a_slow_one_is_not() {
+#[test]
+fn a_future_that_is_woken_but_not_polled_is_replaced_and_a_slow_one_is_not() {
     static RUNS: Runs = Runs::new();
     #[memoize]
     async fn nap(millis: u64) -> u64 {
@@ -223,10 +228,13 @@ async fn a_future_that_is_woken_but_not_polled_is_replaced_and_a_slow_one_is_not
         tokio::time::sleep(Duration::from_millis(millis)).await;
         millis
     }
-    let mut neglected = pin!(nap(10));
-    assert_eq!(neglected.as_mut().now_or_never(), None);
-    assert_eq!(join_all([10, 10, 6500, 6500].map(nap)).await, [10, 10, 6500, 6500]);
-    assert_eq!((neglected.await, RUNS.count()), (10, 3));
+    let test = async {
+        let mut neglected = pin!(nap(10));
+        assert_eq!(neglected.as_mut().now_or_never(), None);
+        assert_eq!(join_all([10, 10, 2000, 2000].map(nap)).await, [10, 10, 2000, 2000]);
+        assert_eq!((neglected.await, RUNS.count()), (10, 3));
+    };
+    with_short_stalls(|| tokio::runtime::Runtime::new().unwrap().block_on(test));
 }
 
 #[test]
@@ -237,32 +245,36 @@ fn a_slow_load_is_done_once_for_all_of_rayons_workers() {
         RUNS.add();
         if place == "in a piece" {
             // The leader is idle in `join` while another worker does the slow half.
-            rayon::join(|| sleep(1000), || sleep(8000));
+            rayon::join(|| sleep(300), || sleep(2500));
         } else {
-            sleep(8000);
+            sleep(2500);
         }
         Arc::new(7)
     }
     let late = |place| {
-        sleep(500);
+        sleep(150);
         model(place)
     };
-    let models = on_threads(4, |scenario| match scenario {
-        0 => pool(8).install(|| (0..64).into_par_iter().map(|_| model("on a worker")).collect()),
-        1 => vec![model("outside")],
-        2 => pool(5).broadcast(|_| late("outside")),
-        _ => pool(3)
-            .broadcast(|worker| match worker.index() {
-                0 => Some(model("in a piece")),
-                1 => Some(late("in a piece")),
-                _ => None,
-            })
-            .into_iter()
-            .flatten()
-            .collect(),
+    with_short_stalls(|| {
+        let models = on_threads(4, |scenario| match scenario {
+            0 => {
+                pool(8).install(|| (0..64).into_par_iter().map(|_| model("on a worker")).collect())
+            }
+            1 => vec![model("outside")],
+            2 => pool(5).broadcast(|_| late("outside")),
+            _ => pool(3)
+                .broadcast(|worker| match worker.index() {
+                    0 => Some(model("in a piece")),
+                    1 => Some(late("in a piece")),
+                    _ => None,
+                })
+                .into_iter()
+                .flatten()
+                .collect(),
+        });
+        assert!(models.iter().all(|same| same.iter().all(|one| Arc::ptr_eq(one, &same[0]))));
+        assert_eq!(RUNS.count(), 3);
     });
-    assert!(models.iter().all(|same| same.iter().all(|one| Arc::ptr_eq(one, &same[0]))));
-    assert_eq!(RUNS.count(), 3);
 }
 
 #[test]
@@ -274,15 +286,17 @@ fn a_leader_outside_a_pool_whose_workers_all_wait_is_replaced() {
         until_waiting("outside", 2);
         pool.install(|| (1..=100_u64).into_par_iter().sum())
     }
-    let pool = pool(2);
-    let sums = on_threads(2, |n| {
-        if n == 0 {
-            return vec![outside(&pool)];
-        }
-        until(|| RUNS.count() == 1);
-        pool.broadcast(|_| outside(&pool))
+    with_short_stalls(|| {
+        let pool = pool(2);
+        let sums = on_threads(2, |n| {
+            if n == 0 {
+                return vec![outside(&pool)];
+            }
+            until(|| RUNS.count() == 1);
+            pool.broadcast(|_| outside(&pool))
+        });
+        assert_eq!((sums.concat(), RUNS.count()), (vec![5050; 3], 2));
     });
-    assert_eq!((sums.concat(), RUNS.count()), (vec![5050; 3], 2));
 }
 
 #[test]
@@ -300,7 +314,9 @@ fn a_leader_whose_piece_is_buried_under_a_waiter_is_replaced() {
         }
         7
     }
-    assert_eq!((pool(6).install(buried), RUNS.count()), (7, 2));
+    with_short_stalls(|| {
+        assert_eq!((pool(6).install(buried), RUNS.count()), (7, 2));
+    });
 }
 
 #[test]

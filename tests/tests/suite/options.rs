@@ -2,8 +2,8 @@
 
 use std::{fs, path::PathBuf, time::Duration};
 
-use memo::memoize;
-use memo_tests::{Program, Root, Runs, argument, note, noted, sleep, until};
+use memo::{__private::testing::advance_clock, memoize};
+use memo_tests::{Program, Root, Runs, argument, note, noted, until};
 
 const HOUR: Duration = Duration::from_secs(3600);
 
@@ -27,15 +27,17 @@ fn a_value_keeps_its_age_on_the_way_from_disk_to_memory() {
             note("runs", "");
             7
         }
+        if argument() == "later" {
+            advance_clock(HOUR / 2);
+        }
         assert_eq!(aged(HOUR), 7);
         if argument() == "later" {
             assert_eq!(memo::stats("aged").hits, 1);
-            assert_eq!(aged(Duration::from_millis(500)), 7);
+            assert_eq!(aged(HOUR / 4), 7);
         }
     });
     let root = Root::new();
     program.run(&root);
-    sleep(500);
     program.with("later").run(&root);
     assert_eq!(noted(root.beside("runs")).len(), 2);
 }

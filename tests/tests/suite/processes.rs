@@ -100,7 +100,7 @@ fn a_killed_holder_is_replaced_by_one_waiter() {
 
 #[test]
 fn a_stopped_holder_is_replaced_after_30_seconds_and_does_no_harm_when_it_resumes() {
-    let program = Program::new(|| gated_script());
+    let program = Program::new(|| gated_script()).with_periods_divided_by(3);
     let root = Root::new();
     let holder = holder_of(&program, &root);
     signal(&holder, "-STOP");
@@ -204,7 +204,8 @@ fn a_future_that_is_not_polled_lets_go_of_its_claim() {
         }
         until(|| argument() != "holder" || noted(shared("runs")).len() == 2);
         assert_eq!(futures_executor::block_on(future), 7);
-    });
+    })
+    .with_periods_divided_by(5);
     let root = Root::new();
     let holder = holder_of(&program, &root);
     program.run(&root);
