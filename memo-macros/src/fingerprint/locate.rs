@@ -1,5 +1,6 @@
 //! Finds the memoized function among the items of the crate being compiled.
 
+use std::cell::RefCell;
 use std::path::{Path, PathBuf};
 
 use super::program::{ItemId, Program};
@@ -34,8 +35,37 @@ pub(super) struct Located {
     pub(super) wrappers: Vec<ItemId>,
 }
 
+thread_local! {
+    /// The crate is read once and reused, which works because the compiler expands all its
+    /// attributes on one thread.
+    static LAST: RefCell<Option<Program>> = const { RefCell::new(None) };
+}
+
+/// Runs `work` on the crate that holds the function. None if the function's file is unknown.
+///
+/// With `recheck`, sources that were read for an earlier function are compared with their files.
+pub(super) fn with_program<T>(
+    function: &MemoizedFunction,
+    compilation: &Compilation,
+    recheck: bool,
+    work: impl FnOnce(&mut Program) -> T,
+) -> Option<T> {
+    let position = function.name_position.as_ref().or(function.attribute.as_ref())?;
+    // An editor keeps the macro loaded while files change and other crates are checked.
+    let is_current = |program: &Program| {
+        program.project.compilation == *compilation
+            && (compilation.root.is_some() || has_file(program, &position.file))
+            && (!recheck || program.project.sources.are_unchanged())
+    };
+    let mut program =
+        LAST.take().filter(is_current).unwrap_or_else(|| load(compilation, &position.file));
+    let outcome = work(&mut program);
+    LAST.set(Some(program));
+    Some(outcome)
+}
+
 /// Reads the crate that `file` belongs to.
-pub(super) fn load(compilation: &Compilation, file: &Path) -> Program {
+fn load(compilation: &Compilation, file: &Path) -> Program {
     let open = || Project::open(compilation.clone());
     if let Some(root) = &compilation.root {
         return Program::load(open(), root);
@@ -54,7 +84,7 @@ pub(super) fn load(compilation: &Compilation, file: &Path) -> Program {
     programs.next().unwrap_or_else(|| Program::load(open(), file))
 }
 
-pub(super) fn has_file(program: &Program, file: &Path) -> bool {
+fn has_file(program: &Program, file: &Path) -> bool {
     program.krate(Program::CURRENT).files.iter().any(|own| **own == *file)
 }
 

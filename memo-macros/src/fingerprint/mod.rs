@@ -8,9 +8,11 @@
 //! | `locate` | which item the memoized function is |
 //! | `reach` | all that it depends on |
 //! | `record` | those items as names and hashes |
+//! | `activity` | whether they start work on other threads, and which are memoized |
 //!
 //! Only this file talks to the compiler, so the rest runs in ordinary tests.
 
+mod activity;
 mod digest;
 mod locate;
 mod program;
@@ -27,6 +29,7 @@ use proc_macro2::{Span, TokenStream};
 use quote::quote;
 use syn::ext::IdentExt;
 
+use self::activity::Activity;
 use self::locate::{MemoizedFunction, Position};
 use self::project::{Compilation, normalize};
 use self::record::Fingerprint;
@@ -43,13 +46,7 @@ pub(crate) struct Target<'a> {
 
 /// Returns a constant expression of the type `#runtime::__private::Code`.
 pub(crate) fn expand(target: &Target<'_>, runtime: &syn::Path) -> TokenStream {
-    let Target { function, options, span } = *target;
-    let function = MemoizedFunction {
-        name: function.sig.ident.unraw().to_string(),
-        tokens: syntax::lex::from_stream(quote!(#[memoize(#options)] #function)),
-        attribute: position(span),
-        name_position: position(function.sig.ident.span()),
-    };
+    let function = describe(target);
     // A fault here must not stop the user's build.
     let Fingerprint { items, paths, conditions, partial } =
         catch_unwind(AssertUnwindSafe(|| Fingerprint::of(&function, &Compilation::current())))
@@ -77,6 +74,31 @@ pub(crate) fn expand(target: &Target<'_>, runtime: &syn::Path) -> TokenStream {
         None => quote!(::core::option::Option::None),
     };
     quote!(#runtime::__private::Code::Fingerprint { items: #list, paths: &[#(#paths),*], partial: #partial })
+}
+
+/// Returns a constant expression of the type `#runtime::__private::Reach`.
+#[allow(dead_code)]
+pub(crate) fn reach_of(target: &Target<'_>, runtime: &syn::Path) -> TokenStream {
+    let function = describe(target);
+    let Activity { fans_out, is_complete, crates, names } =
+        catch_unwind(AssertUnwindSafe(|| Activity::of(&function, &Compilation::current())))
+            .unwrap_or_else(|_| Activity { fans_out: true, ..Activity::default() });
+    quote!(#runtime::__private::Reach {
+        fans_out: #fans_out,
+        is_complete: #is_complete,
+        crates: &[#(#crates),*],
+        names: &[#(#names),*],
+    })
+}
+
+fn describe(target: &Target<'_>) -> MemoizedFunction {
+    let Target { function, options, span } = *target;
+    MemoizedFunction {
+        name: function.sig.ident.unraw().to_string(),
+        tokens: syntax::lex::from_stream(quote!(#[memoize(#options)] #function)),
+        attribute: position(span),
+        name_position: position(function.sig.ident.span()),
+    }
 }
 
 fn position(span: Span) -> Option<Position> {

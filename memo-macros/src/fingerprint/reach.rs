@@ -9,40 +9,43 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::rc::Rc;
 
 use super::locate::Located;
-use super::program::{BuildInput, CrateId, ItemId, Program, Trait};
+use super::program::{BuildInput, CrateId, Effects, Extent, ItemId, Program, Summary, Trait};
 use super::syntax::declaration::ItemKind;
 use super::syntax::token::Name;
 
 /// Every item that the function reaches, together with the items that generate it.
 pub(super) fn reach(program: &mut Program, located: &Located) -> Reached {
-    let Located { function, hosts, wrappers } = located;
-    let mut walk = Walk {
-        program,
-        reached: Vec::new(),
-        queue: Vec::new(),
-        outcome: Reached::default(),
-        calls: HashMap::new(),
-        open: HashSet::new(),
-        waiting: Vec::new(),
-        parked: HashMap::new(),
-    };
-    walk.add(*function);
-    hosts.iter().for_each(|&host| walk.add(host));
-    for &id in hosts.iter().chain(wrappers).chain([function]) {
-        let item = walk.program.item(id);
-        let mut headers = Vec::from_iter([id].into_iter().chain(item.owner));
-        if item.form == ItemKind::Invocation {
-            headers.extend(&walk.program.expansion(id).rules);
-        }
-        headers.into_iter().for_each(|header| walk.open_bounds(header));
-    }
-    while !walk.queue.is_empty() {
-        while let Some(id) = walk.queue.pop() {
-            walk.visit(id);
-        }
-        walk.admit_candidates();
-    }
-    walk.outcome
+    Walk::from(program, located, Extent::Hashed).outcome
+}
+
+/// Every item whose code may run during a call of the function, whatever has a `version`.
+pub(super) fn executed(program: &mut Program, located: &Located) -> Executed {
+    let mut walk = Walk::from(program, located, Extent::Signature);
+    let own = walk.visited.iter().filter(|(id, _)| !walk.is_in_build_script(*id));
+    let own = own.map(|(_, summary)| summary.effects).collect();
+    walk.callees = Extent::Whole;
+    walk.queue = std::mem::take(&mut walk.unentered);
+    walk.finish();
+
+    let function = walk.program.item(located.function);
+    let name = function.name.as_deref().unwrap_or_default();
+    let is_recursive = walk.visited.iter().any(|(_, s)| s.items.contains(&located.function))
+        || function.owner.is_some_and(|owner| {
+            // An operator calls a trait's method without naming it.
+            let is_in_impl = walk.program.item(owner).form == ItemKind::Impl;
+            is_in_impl && !walk.program.impl_targets(owner).traits.is_empty()
+                || walk.calls.keys().any(|called| called.starts_with(name))
+        });
+    let all = walk.visited.iter().map(|(id, summary)| (*id, summary.effects)).collect();
+    Executed { own, all, crates: walk.outcome.crates, is_recursive }
+}
+
+pub(super) struct Executed {
+    /// The effects of the code that runs outside of any other memoized function.
+    pub(super) own: Vec<Effects>,
+    pub(super) all: Vec<(ItemId, Effects)>,
+    pub(super) crates: Vec<CrateId>,
+    pub(super) is_recursive: bool,
 }
 
 #[derive(Default)]
@@ -65,6 +68,12 @@ enum Candidate {
 
 struct Walk<'a> {
     program: &'a mut Program,
+    function: ItemId,
+    /// How much is read of the other memoized functions.
+    callees: Extent,
+    /// The memoized functions of which only the signature was read.
+    unentered: Vec<ItemId>,
+    visited: Vec<(ItemId, Rc<Summary>)>,
     reached: Vec<bool>,
     queue: Vec<ItemId>,
     outcome: Reached,
@@ -79,7 +88,68 @@ struct Walk<'a> {
     parked: HashMap<Option<ItemId>, Vec<Candidate>>,
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    /// Walks from the function as far as `callees` allows.
+    fn from(program: &'a mut Program, located: &Located, callees: Extent) -> Self {
+        let Located { function, hosts, wrappers } = located;
+        let mut walk = Walk {
+            program,
+            function: *function,
+            callees,
+            unentered: Vec::new(),
+            visited: Vec::new(),
+            reached: Vec::new(),
+            queue: Vec::new(),
+            outcome: Reached::default(),
+            calls: HashMap::new(),
+            open: HashSet::new(),
+            waiting: Vec::new(),
+            parked: HashMap::new(),
+        };
+        walk.add(*function);
+        hosts.iter().for_each(|&host| walk.add(host));
+        for &id in hosts.iter().chain(wrappers).chain([function]) {
+            let item = walk.program.item(id);
+            let mut headers = Vec::from_iter([id].into_iter().chain(item.owner));
+            if item.form == ItemKind::Invocation {
+                headers.extend(&walk.program.expansion(id).rules);
+            }
+            headers.into_iter().for_each(|header| walk.open_bounds(header));
+        }
+        walk.finish();
+        walk
+    }
+
+    fn finish(&mut self) {
+        while !self.queue.is_empty() {
+            while let Some(id) = self.queue.pop() {
+                self.visit(id);
+            }
+            self.admit_candidates();
+        }
+    }
+
+    fn is_in_build_script(&self, id: ItemId) -> bool {
+        let krate = self.program.item(id).krate;
+        self.program.is_build_tool(krate) && !self.program.is_proc_macro(krate)
+    }
+
+    fn summary(&mut self, id: ItemId) -> Rc<Summary> {
+        let mut extent = self.callees;
+        if extent == Extent::Signature {
+            let item = self.program.item(id);
+            let is_memoized = self.program.memoize_attribute(&item).is_some_and(|found| found.1);
+            if is_memoized && id != self.function {
+                self.unentered.push(id);
+            } else {
+                extent = Extent::Whole;
+            }
+        }
+        let summary = self.program.summary_of(id, extent);
+        self.visited.push((id, summary.clone()));
+        summary
+    }
+
     fn has(&self, id: ItemId) -> bool {
         id.0 < self.reached.len() && self.reached[id.0]
     }
@@ -101,7 +171,7 @@ impl Walk<'_> {
     fn visit(&mut self, id: ItemId) {
         let item = self.program.item(id);
         self.enter(item.krate);
-        let summary = self.program.summary(id);
+        let summary = self.summary(id);
         summary.items.iter().for_each(|&other| self.add(other));
         self.outcome.facts.extend(summary.facts.iter().cloned());
         for (name, any_type) in &summary.calls {

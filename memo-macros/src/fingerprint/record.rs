@@ -1,15 +1,15 @@
 //! The fingerprint of one function: a value for each name, as the runtime records it.
 
-use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::digest::digest;
-use super::locate::{Located, MemoizedFunction, has_file, load, locate};
+use super::locate::{Located, MemoizedFunction, locate, with_program};
 use super::program::{BuildInput, Program};
 use super::project::Compilation;
 use super::reach::reach;
 use super::syntax::canonical::canonical;
 use super::syntax::meanings::UsualNames;
+use super::syntax::renames::renames;
 use super::syntax::token::spell;
 use super::syntax::variables::parameter_names;
 
@@ -24,31 +24,15 @@ pub(super) struct Fingerprint {
     pub(super) partial: Option<String>,
 }
 
-thread_local! {
-    /// The crate is read once and reused, which works because the compiler expands all its
-    /// attributes on one thread.
-    static LAST: RefCell<Option<Program>> = const { RefCell::new(None) };
-}
-
 impl Fingerprint {
     pub(super) fn of(function: &MemoizedFunction, compilation: &Compilation) -> Self {
-        let Some(position) = function.name_position.as_ref().or(function.attribute.as_ref()) else {
-            return Self::alone(function, "the compiler did not say which file it is in");
-        };
-        // An editor keeps the macro loaded while files change and other crates are checked.
-        let is_current = |program: &Program| {
-            program.project.compilation == *compilation
-                && (compilation.root.is_some() || has_file(program, &position.file))
-                && program.project.sources.are_unchanged()
-        };
-        let mut program =
-            LAST.take().filter(is_current).unwrap_or_else(|| load(compilation, &position.file));
-        let fingerprint = match locate(&mut program, function) {
-            Some(located) => Self::of_located(&mut program, &located),
+        let of_program = |program: &mut Program| match locate(program, function) {
+            Some(located) => Self::of_located(program, &located),
             None => Self::alone(function, "it was not found in the crate's source files"),
         };
-        LAST.set(Some(program));
-        fingerprint
+        with_program(function, compilation, true, of_program).unwrap_or_else(|| {
+            Self::alone(function, "the compiler did not say which file it is in")
+        })
     }
 
     fn of_located(program: &mut Program, located: &Located) -> Self {
@@ -73,7 +57,14 @@ impl Fingerprint {
             }
             if id == located.function {
                 // Parameter names count, because keys hold the arguments by name.
-                let names = parameter_names(&program.item(id).tokens);
+                let item = program.item(id);
+                let renames = renames(program.memoize_attribute(&item).map(|found| found.0));
+                let mut names = parameter_names(&item.tokens);
+                for name in &mut names {
+                    if let Some((_, old)) = renames.iter().find(|(new, _)| new == name) {
+                        *name = old.clone();
+                    }
+                }
                 hash = digest(format!("{hash} {}", names.join(" ")));
             }
             let label = short.get(&id).cloned().unwrap_or_else(|| program.item(id).label.clone());

@@ -1,7 +1,8 @@
 //! Implements `NameInfo`, which the canonical form consults, for the names of one scope.
 
 use super::resolve::Namespace;
-use super::{Definition, ItemId, Program, ScopeId};
+use super::{Definition, Item, ItemId, Program, ScopeId};
+use crate::fingerprint::syntax::attribute::Attribute;
 use crate::fingerprint::syntax::canonical::canonical;
 use crate::fingerprint::syntax::declaration::ItemKind;
 use crate::fingerprint::syntax::import::Path;
@@ -21,6 +22,22 @@ impl Program {
     /// The canonical form of `tokens`, written in `scope`.
     pub(super) fn canonical(&mut self, tokens: &[Token], scope: ScopeId) -> Vec<Token> {
         canonical(tokens, &mut ScopeNameInfo { program: self, scope, is_wrapper: false })
+    }
+
+    /// The item's `#[memoize]` attribute, under any name. The flag is false under a `cfg_attr`.
+    pub(crate) fn memoize_attribute<'a>(
+        &mut self,
+        item: &'a Item,
+    ) -> Option<(Attribute<'a>, bool)> {
+        if item.form != ItemKind::Function {
+            return None;
+        }
+        let mut names = ScopeNameInfo { program: self, scope: item.scope, is_wrapper: false };
+        Attribute::leading(&item.tokens).0.into_iter().find_map(|written| {
+            let mut possible = written.unconditional().into_iter().filter(|each| !each.is_inert());
+            let found = possible.find(|each| names.is_memoize(&Path::leading(each.path()).0))?;
+            Some((found, written.conditional().is_none()))
+        })
     }
 
     /// Whether every rule of a macro is empty once its log statements are removed.

@@ -25,7 +25,7 @@ use std::rc::Rc;
 use std::time::SystemTime;
 
 pub(super) use self::impls::Trait;
-pub(super) use self::summary::{BuildInput, Summary};
+pub(super) use self::summary::{BuildInput, Effects, Extent, Summary};
 use super::project::{BuildStart, Extern, ForeignCrate, Package, Project};
 use super::syntax::declaration::ItemKind;
 use super::syntax::import::Import;
@@ -66,7 +66,7 @@ pub(super) struct Program {
     log_wrappers: HashMap<(ItemId, ScopeId), bool>,
     traits: traits::TraitCache,
     contents: HashMap<PathBuf, Option<String>>,
-    summaries: HashMap<ItemId, Rc<Summary>>,
+    summaries: HashMap<(ItemId, Extent), Rc<Summary>>,
 }
 
 pub(super) struct Crate {
@@ -208,6 +208,26 @@ impl Program {
 
     pub(super) fn krate(&self, id: CrateId) -> &Crate {
         &self.crates[id.0]
+    }
+
+    /// The crate's name as `type_name` spells it. None for code that runs only during the build.
+    pub(super) fn crate_name(&self, id: CrateId) -> Option<String> {
+        let (krate, compilation) = (self.krate(id), &self.project.compilation);
+        if id == Self::CURRENT {
+            let name = compilation.name.as_deref().or(compilation.variable("CARGO_CRATE_NAME"));
+            return name.map(str::to_owned);
+        }
+        let package = krate.package.as_ref().filter(|_| !self.is_build_tool(id))?;
+        Some(package.library_name.clone())
+    }
+
+    /// Whether the crate is a build script or a procedural macro that the current crate relies on.
+    pub(super) fn is_build_tool(&self, id: CrateId) -> bool {
+        id != Self::CURRENT && (self.krate(id).is_build_script || self.is_proc_macro(id))
+    }
+
+    pub(super) fn is_proc_macro(&self, id: CrateId) -> bool {
+        self.krate(id).package.as_ref().is_some_and(|package| package.is_proc_macro)
     }
 
     fn scope(&self, id: ScopeId) -> &Scope {

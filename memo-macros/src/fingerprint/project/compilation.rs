@@ -9,6 +9,8 @@ use super::normalize;
 #[derive(Clone, Default, PartialEq, Eq)]
 pub(crate) struct Compilation {
     pub(crate) variables: BTreeMap<String, String>,
+    /// The crate's name, if the command line gives it.
+    pub(crate) name: Option<String>,
     /// The crate's root file, if the command line names it.
     pub(crate) root: Option<PathBuf>,
     pub(crate) output: Option<PathBuf>,
@@ -48,6 +50,7 @@ impl Compilation {
         let root = paths.map(|path| normalize(path.as_ref())).find(|path| path.is_file());
         Self {
             variables: BTreeMap::new(),
+            name: values("--crate-name").next().cloned(),
             output: values("--out-dir").next().map(|path| normalize(path.as_ref())),
             suffix: values("-C")
                 .find_map(|value| value.strip_prefix("extra-filename="))

@@ -175,6 +175,19 @@ pub(crate) fn significant_options(options: &[Token]) -> Vec<&[Token]> {
                 | "batch_size"
                 | "controls"
                 | "crate"
+                | "restore"
+                | "checkpoint"
+                | "costly"
+                | "migrate"
+                | "rename"
+                | "max_bytes"
+                | "weigh"
+                | "idle"
+                | "ttl_from"
+                | "stale_while_refresh"
+                | "cache_err"
+                | "compress"
+                | "remote"
         )
     });
     options.sort_by_cached_key(|option| spell(option));

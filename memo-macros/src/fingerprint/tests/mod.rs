@@ -13,6 +13,7 @@ macro_rules! edits {
     )*};
 }
 
+mod activity;
 mod attributes;
 mod bounds;
 mod crates;
@@ -22,6 +23,7 @@ mod generated;
 mod macros;
 mod methods;
 mod names;
+mod options;
 mod record;
 mod scale;
 mod scratch;

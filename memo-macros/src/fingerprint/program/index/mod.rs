@@ -17,7 +17,9 @@ use crate::fingerprint::syntax::condition::{conditions, needs_test};
 use crate::fingerprint::syntax::declaration::{Declaration, ImplHeader, ItemKind, find_nested};
 use crate::fingerprint::syntax::import::{Import, Path as CodePath};
 use crate::fingerprint::syntax::lex::lex;
-use crate::fingerprint::syntax::token::{Name, Token, contains, display, find};
+use crate::fingerprint::syntax::token::{
+    Name, Token, contains, display, find, identifiers, split_expressions, text_at,
+};
 
 impl Program {
     pub(super) fn index_crate(
@@ -332,7 +334,13 @@ fn other_names(member: &Declaration<'_>) -> Vec<Name> {
     let attributes = member.possible_attributes().filter(|each| each.decorates());
     let names = attributes.flat_map(|each| match each.name() {
         _ if contains(each.arguments(), "controls") => {
-            vec![format!("{own}_peek").into(), format!("{own}_forget").into()]
+            let options = split_expressions(each.arguments());
+            let listed = options.iter().find(|option| text_at(option, 0) == "controls");
+            let controls = match listed.and_then(|option| option.get(1)) {
+                Some(list) => identifiers(list.inner()),
+                None => vec!["peek".into(), "forget".into()],
+            };
+            controls.iter().map(|control| format!("{own}_{control}").into()).collect()
         }
         "memoize" => Vec::new(),
         _ => each.words(),

@@ -56,6 +56,7 @@ impl SummaryBuilder<'_> {
             }
         }
         self.depend(&format!("{}!", path.text()), resolution.best(), &resolution.contexts);
+        self.path_effects(path, resolution.best());
         self.summary.sees_modules |= path.last() == "module_path";
         self.has_read_docs |= self.reads_docs(path, resolution.best());
         let macros = resolution.found.iter().filter_map(|found| match found {

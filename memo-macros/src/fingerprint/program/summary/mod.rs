@@ -1,6 +1,7 @@
 //! One item's hash, and what it depends on directly.
 
 mod build;
+mod effects;
 mod implicit;
 mod inputs;
 mod macros;
@@ -10,6 +11,7 @@ use std::collections::{BTreeSet, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+pub(crate) use self::effects::Effects;
 use super::receiver::Receiver;
 use super::{Context, Definition, Item, ItemId, Program, ScopeId, Trait};
 use crate::fingerprint::digest::digest;
@@ -19,6 +21,7 @@ use crate::fingerprint::syntax::condition::conditions;
 use crate::fingerprint::syntax::declaration::{ItemKind, Signature, generic_names};
 use crate::fingerprint::syntax::meanings::UsualNames;
 use crate::fingerprint::syntax::mentions::{Embed, Mentions, PathRole};
+use crate::fingerprint::syntax::renames::{renames, with_old_name};
 use crate::fingerprint::syntax::token::{Name, Token, display, spell};
 use crate::fingerprint::syntax::variables::numbered;
 
@@ -29,6 +32,16 @@ pub(crate) enum BuildInput {
     Known(String, String),
     /// A `cfg` predicate, whose value the compiler will fill in.
     Condition(String),
+}
+
+/// How much of a function a summary covers.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Extent {
+    Whole,
+    /// All but the body.
+    Signature,
+    /// What counts in a code id: the signature if the function has a `version`, or else the whole.
+    Hashed,
 }
 
 #[derive(Default)]
@@ -49,6 +62,9 @@ pub(crate) struct Summary {
     pub(crate) facts: BTreeSet<BuildInput>,
     /// The files that it includes.
     pub(crate) files: HashSet<PathBuf>,
+    pub(crate) effects: Effects,
+    /// Whether the body was left out.
+    is_signature: bool,
 }
 
 /// A scanned `Context`, cached for all items that share it.
@@ -61,8 +77,18 @@ pub(super) struct ScannedContext {
 
 impl Program {
     pub(crate) fn summary(&mut self, id: ItemId) -> Rc<Summary> {
-        if let Some(known) = self.summaries.get(&id) {
+        self.summary_of(id, Extent::Hashed)
+    }
+
+    pub(crate) fn summary_of(&mut self, id: ItemId, extent: Extent) -> Rc<Summary> {
+        if let Some(known) = self.summaries.get(&(id, extent)) {
             return known.clone();
+        }
+        if extent == Extent::Whole {
+            let hashed = self.summary(id);
+            if !hashed.is_signature {
+                return hashed;
+            }
         }
         let item = self.item(id);
         let mut builder = SummaryBuilder {
@@ -84,9 +110,9 @@ impl Program {
             has_build_script: false,
             has_read_docs: false,
         };
-        builder.summary.digest = builder.build();
+        builder.summary.digest = builder.build(extent);
         let summary = Rc::new(builder.summary);
-        self.summaries.insert(id, summary.clone());
+        self.summaries.insert((id, extent), summary.clone());
         summary
     }
 }
@@ -133,14 +159,23 @@ struct SummaryBuilder<'a> {
 }
 
 impl SummaryBuilder<'_> {
-    fn build(&mut self) -> String {
+    fn build(&mut self, extent: Extent) -> String {
         let item = self.item;
         let own = Origin::own(item);
         let mut tokens = self.canonical(&item.tokens);
+        for (new, old) in renames(self.program.memoize_attribute(item).map(|found| found.0)) {
+            tokens = with_old_name(&tokens, &new, &old).unwrap_or(tokens);
+        }
         self.summary.items.extend(item.owner);
         self.context("", &item.context);
         self.read(&Mentions::of_code(&conditions(&Attribute::leading(&tokens).0)), own);
-        if let Some((version, signature)) = version_of(&tokens).zip(Signature::of(&tokens)) {
+        let version = match extent {
+            Extent::Whole => None,
+            Extent::Signature => Some(&[][..]),
+            Extent::Hashed => version_of(&tokens),
+        };
+        if let Some((version, signature)) = version.zip(Signature::of(&tokens)) {
+            self.summary.is_signature = true;
             // The body of a function with a `version` does not count, but its callers still handle
             // values of the types in its signature.
             let Signature { generics, parameters, output, bounds } = signature;
@@ -173,6 +208,7 @@ impl SummaryBuilder<'_> {
         self.loose_paths();
         // The imports that were just followed may have `cfg` conditions of their own.
         self.complete();
+        self.method_effects(&tokens);
         let meanings: Vec<_> = self.meanings.iter().map(String::as_str).collect();
         digest(format!("{}\n{}", spell(&tokens), meanings.join("\n")))
     }

@@ -20,7 +20,13 @@ impl Scanner {
             }
             "memoize" => {
                 for option in split_expressions(attribute.arguments()) {
-                    self.list(option.get(1..).unwrap_or_default(), ScanMode::Code);
+                    let value = option.get(1..).unwrap_or_default();
+                    self.list(value, ScanMode::Code);
+                    if text_at(option, 0) == "codec" {
+                        for function in ["::write", "::read"] {
+                            self.list(&[value, &lex(function)].concat(), ScanMode::Code);
+                        }
+                    }
                 }
             }
             "repr" | "link" => {}
