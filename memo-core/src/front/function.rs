@@ -32,6 +32,8 @@ pub enum Code {
         items: &'static [(&'static str, &'static str)],
         /// The path for each of those names that leaves out its module.
         paths: &'static [(&'static str, &'static str)],
+        /// A hash for each name that counts but is no part of the id, sorted by name.
+        extra: &'static [(&'static str, &'static str)],
         /// Why only the function itself was hashed, if so.
         partial: Option<&'static str>,
     },

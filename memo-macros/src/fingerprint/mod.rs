@@ -44,16 +44,23 @@ pub(crate) struct Target<'a> {
     pub(crate) span: Span,
 }
 
-/// Returns a constant expression of the type `#runtime::__private::Code`.
-pub(crate) fn expand(target: &Target<'_>, runtime: &syn::Path) -> TokenStream {
+/// Returns a constant expression of the type `#runtime::__private::Code`, and adds to `hazards`
+/// the warnings for the function's first use.
+pub(crate) fn expand(
+    target: &Target<'_>,
+    runtime: &syn::Path,
+    hazards: &mut Vec<String>,
+) -> TokenStream {
     let function = describe(target);
     // A fault here must not stop the user's build.
-    let Fingerprint { items, paths, conditions, partial } =
+    let Fingerprint { items, paths, conditions, extra, warnings, partial } =
         catch_unwind(AssertUnwindSafe(|| Fingerprint::of(&function, &Compilation::current())))
             .unwrap_or_else(|_| {
                 Fingerprint::alone(&function, "memo failed to read the crate's sources")
             });
 
+    hazards.extend(warnings);
+    let extra = extra.iter().map(|(name, value)| quote!((#name, #value)));
     let items = items.iter().map(|(name, value)| quote!((#name, #value)));
     let paths = paths.iter().map(|(name, path)| quote!((#name, #path)));
     let asked = conditions.iter().filter_map(|text| {
@@ -73,7 +80,7 @@ pub(crate) fn expand(target: &Target<'_>, runtime: &syn::Path) -> TokenStream {
         Some(reason) => quote!(::core::option::Option::Some(#reason)),
         None => quote!(::core::option::Option::None),
     };
-    quote!(#runtime::__private::Code::Fingerprint { items: #list, paths: &[#(#paths),*], partial: #partial })
+    quote!(#runtime::__private::Code::Fingerprint { items: #list, paths: &[#(#paths),*], extra: &[#(#extra),*], partial: #partial })
 }
 
 /// Returns a constant expression of the type `#runtime::__private::Reach`.

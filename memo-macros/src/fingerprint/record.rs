@@ -20,6 +20,10 @@ pub(super) struct Fingerprint {
     pub(super) paths: BTreeMap<String, String>,
     /// The `cfg` predicates whose values count.
     pub(super) conditions: BTreeSet<String>,
+    /// What counts beyond `items`. It is kept out of the id, which must stay as it was released.
+    pub(super) extra: BTreeMap<String, String>,
+    /// For the function's first use: what may affect its result and cannot be hashed.
+    pub(super) warnings: BTreeSet<String>,
     /// Why only the function itself was hashed, if so.
     pub(super) partial: Option<String>,
 }
@@ -93,7 +97,7 @@ impl Fingerprint {
             values.into_iter().map(|(name, values)| (name, Vec::from_iter(values).join(" ")));
         let paths = short.into_iter().map(|(id, name)| (name, program.item(id).label.clone()));
         let paths = paths.filter(|(name, path)| name != path).collect();
-        Self { items: items.collect(), paths, conditions, partial: None }
+        Self { items: items.collect(), paths, conditions, ..Self::default() }
     }
 
     pub(super) fn alone(function: &MemoizedFunction, reason: &str) -> Self {

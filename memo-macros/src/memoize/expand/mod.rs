@@ -35,6 +35,7 @@ impl<'a> Expansion<'a> {
     pub(super) fn new(options: &'a Options, written: &TokenStream, function: &'a Function) -> Self {
         let runtime = options.runtime.value().cloned().unwrap_or_else(syntax::default_runtime);
         let private = quote!(#runtime::__private);
+        let mut hazards = Hazards::of(options, function);
         let code = match options.version.value() {
             _ if !options.disk.is_given() => quote!(#private::Code::Unneeded),
             Some(version) => quote!(#private::Code::Version(#version)),
@@ -44,10 +45,10 @@ impl<'a> Expansion<'a> {
                     options: written,
                     span: Span::call_site(),
                 };
-                fingerprint::expand(&target, &runtime)
+                fingerprint::expand(&target, &runtime, &mut hazards.messages)
             }
         };
-        Self { options, function, runtime, private, code, hazards: Hazards::of(options, function) }
+        Self { options, function, runtime, private, code, hazards }
     }
 
     pub(super) fn items(&self) -> TokenStream {
