@@ -158,6 +158,7 @@ impl Commit {
             key,
             created: self.created,
             took: self.took,
+            extras: Default::default(),
         };
         if !self.target.place.writes() {
             self.compare(encoded.write(label, &mut std::io::sink()).ok().as_ref());

@@ -6,6 +6,7 @@ mod tests;
 mod writing;
 
 use std::{
+    collections::BTreeMap,
     io::{self, ErrorKind},
     time::Duration,
 };
@@ -16,7 +17,8 @@ use crate::runtime::clock::{self, Time};
 pub(crate) use reading::{ALTERED_PAYLOAD, Entry, Mapping, Opened, Payload};
 pub(crate) use writing::{Encoded, write};
 
-const VERSION: u16 = 1;
+/// A trailer has version 2 only if it has extras, so that earlier readers can use all others.
+const VERSIONS: [u16; 2] = [1, 2];
 const MAGIC: [u8; 4] = *b"memo";
 /// Six numbers, the key's length and the codec.
 const FIELDS: usize = 6 * 8 + 4 + 1;
@@ -79,6 +81,20 @@ impl From<io::Error> for Fault {
     }
 }
 
+/// An optional field of a trailer. The numbers are stored. All extras together, with three bytes
+/// for each, must stay under 3,800 bytes, so that a trailer fits the `WINDOW`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Field {
+    /// What the result depends on beyond its key.
+    Dependencies = 1,
+    /// The time from which its `ttl` counts, where that is before its creation.
+    AgedFrom = 2,
+}
+
+impl Field {
+    const ALL: &[Self] = &[Self::Dependencies, Self::AgedFrom];
+}
+
 /// What an entry says of itself besides its value.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Label {
@@ -87,12 +103,14 @@ pub(crate) struct Label {
     pub(crate) key: String,
     pub(crate) created: Time,
     pub(crate) took: Duration,
+    pub(crate) extras: BTreeMap<Field, Vec<u8>>,
 }
 
 impl Label {
     /// The length of the trailer that holds this label.
     pub(crate) fn trailer_len(&self) -> u64 {
-        (self.key.len() + FIXED) as u64
+        let extras = self.extras.values().map(|value| 3 + value.len()).sum::<usize>();
+        (self.key.len() + usize::from(extras > 0) + extras + FIXED) as u64
     }
 }
 
@@ -128,9 +146,16 @@ impl Trailer {
     }
 
     fn to_bytes(&self) -> Vec<u8> {
-        let Label { namespace, key, created, took } = &self.label;
+        let Label { namespace, key, created, took, extras } = &self.label;
         let mut bytes = Vec::with_capacity(key.len() + FIXED);
         bytes.extend(key.as_bytes());
+        bytes.extend((!extras.is_empty()).then_some(0));
+        for (field, value) in extras {
+            bytes.push(*field as u8);
+            bytes.extend((value.len() as u16).to_le_bytes());
+            bytes.extend(value);
+        }
+        let (key_len, version) = (bytes.len() as u32, VERSIONS[usize::from(!extras.is_empty())]);
         let numbers = [
             self.payload_len,
             self.payload_sum,
@@ -140,10 +165,10 @@ impl Trailer {
             *namespace,
         ];
         bytes.extend(numbers.into_iter().flat_map(u64::to_le_bytes));
-        bytes.extend((key.len() as u32).to_le_bytes());
+        bytes.extend(key_len.to_le_bytes());
         bytes.push(self.codec as u8);
         bytes.extend(xxh3_64(&bytes).to_le_bytes());
-        bytes.extend([VERSION, !VERSION].into_iter().flat_map(u16::to_le_bytes));
+        bytes.extend([version, !version].into_iter().flat_map(u16::to_le_bytes));
         bytes.extend(MAGIC);
         bytes
     }
@@ -155,12 +180,11 @@ impl Trailer {
         let (rest, &[v0, v1, n0, n1]) =
             tail.strip_suffix(&MAGIC).ok_or(SHORT)?.split_last_chunk().ok_or(SHORT)?;
         // The complement tells a newer version from a damaged number.
-        match u16::from_le_bytes([v0, v1]) {
-            version if version != !u16::from_le_bytes([n0, n1]) || version < VERSION => {
-                return Err(ALTERED);
-            }
-            VERSION => {}
-            _ => return Err(Fault::Newer),
+        let version = u16::from_le_bytes([v0, v1]);
+        if version != !u16::from_le_bytes([n0, n1]) || version == 0 {
+            return Err(ALTERED);
+        } else if !VERSIONS.contains(&version) {
+            return Err(Fault::Newer);
         }
         let (summed, sum) = rest.split_last_chunk().ok_or(SHORT)?;
         let (before, fields) = summed.split_last_chunk::<FIELDS>().ok_or(SHORT)?;
@@ -176,13 +200,21 @@ impl Trailer {
         if payload_len.checked_add((key_len + FIXED) as u64) != Some(file_len) {
             return Err(Fault::Damaged("its length is wrong"));
         }
-        let key = std::str::from_utf8(&before[key_at..]).map_err(|_| ALTERED)?.into();
+        let mut parts = before[key_at..].splitn(2, |byte| *byte == 0);
+        let key =
+            std::str::from_utf8(parts.next().unwrap_or_default()).map_err(|_| ALTERED)?.into();
+        // An unknown field may be a condition of the entry's use.
+        let extras = parse_extras(parts.next().unwrap_or_default()).ok_or(Fault::Newer)?;
+        if version != VERSIONS[usize::from(!extras.is_empty())] {
+            return Err(Fault::Newer);
+        }
         Ok(Self {
             label: Label {
                 namespace,
                 key,
                 created: Time(created),
                 took: Duration::from_nanos(took),
+                extras,
             },
             codec: *Codec::ALL.get(usize::from(codec)).ok_or(Fault::Newer)?,
             digest,
@@ -190,4 +222,14 @@ impl Trailer {
             payload_sum,
         })
     }
+}
+
+fn parse_extras(mut bytes: &[u8]) -> Option<BTreeMap<Field, Vec<u8>>> {
+    let mut extras = BTreeMap::new();
+    while let Some((&[tag, low, high], rest)) = bytes.split_first_chunk() {
+        let (value, rest) = rest.split_at_checked(u16::from_le_bytes([low, high]).into())?;
+        extras.insert(*Field::ALL.iter().find(|field| **field as u8 == tag)?, value.into());
+        bytes = rest;
+    }
+    bytes.is_empty().then_some(extras)
 }

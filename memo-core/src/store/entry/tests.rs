@@ -4,8 +4,13 @@ use super::*;
 use crate::seeded;
 
 fn written(payload: &[u8]) -> (Vec<u8>, Trailer) {
-    let label =
-        Label { namespace: 7, key: "[1]".into(), created: Time(5), took: Duration::from_secs(2) };
+    let label = Label {
+        namespace: 7,
+        key: "[1]".into(),
+        created: Time(5),
+        took: Duration::from_secs(2),
+        ..Label::default()
+    };
     let mut bytes = Vec::new();
     let trailer =
         Encoded::bytes(Codec::Bincode, 9, payload.into()).write(label, &mut bytes).unwrap();

@@ -150,8 +150,7 @@ impl ByteFolder {
             }
             _ => {
                 let mut staged = Temporary::beside(path)?;
-                let label =
-                    Label { namespace: 0, key: digest, created: Time::now(), took: Duration::ZERO };
+                let label = Label { key: digest, created: Time::now(), ..Label::default() };
                 entry::write(Codec::Raw, 0, label, &mut staged, |out| out.write_all(value))?;
                 staged.file().sync_data()?;
                 Some(staged)
