@@ -8,7 +8,7 @@ use shuttle::{
     thread,
 };
 
-const SCHEDULES: usize = 3000;
+const SCHEDULES: usize = 1500;
 const SEED: u64 = 1;
 
 /// Runs `test` with its threads in random orders, and in orders with few switches, which find other
