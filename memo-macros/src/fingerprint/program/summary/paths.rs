@@ -89,7 +89,7 @@ impl SummaryBuilder<'_> {
                 _ => {}
             }
         }
-        if !(is_single && may_be_variable) || !resolution.best().is_empty() {
+        if !(is_single && may_be_variable && resolution.best().is_empty()) {
             self.path_effects(path, resolution.best());
         }
         self.depend(&path.text(), resolution.best(), &resolution.contexts);
