@@ -142,6 +142,7 @@ impl Lookup {
                 }
                 Phase::Dismissed => {
                     self.flight.release_locks(|_| End::Unstored);
+                    self.flight.complete(None, false);
                     Phase::Explain
                 }
                 Phase::Explain if self.target.explaining_blocks() => return Step::Fetch,
