@@ -54,7 +54,9 @@ struct Relatives {
 
 /// By subject and root.
 #[derive(Default)]
-struct AllRelatives(Mutex<HashMap<(usize, u32), Arc<OnceLock<Relatives>>>>);
+struct AllRelatives(Mutex<HashMap<(usize, u32), LazyRelatives>>);
+
+type LazyRelatives = Arc<OnceLock<Relatives>>;
 
 impl runtime::Service for AllRelatives {}
 
