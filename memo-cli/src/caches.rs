@@ -15,13 +15,17 @@ pub fn named(store: &Store, name: &str) -> Result<Cache> {
     })
 }
 
-/// The caches with these names, or all caches if `names` is empty. An unknown name is an error,
-/// before any cache is touched.
+/// The caches with these names, or all caches if `names` is empty.
 pub fn named_or_all(store: &Store, names: &[String]) -> Result<Vec<Cache>> {
     if names.is_empty() {
         output::warnings(&store.left_out());
         return Ok(store.caches());
     }
+    named_each(store, names)
+}
+
+/// An unknown name is an error, before any cache is touched.
+pub fn named_each(store: &Store, names: &[String]) -> Result<Vec<Cache>> {
     let mut caches = names.iter().map(|name| named(store, name)).collect::<Result<Vec<_>>>()?;
     caches.sort();
     caches.dedup();

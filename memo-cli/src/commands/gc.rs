@@ -8,6 +8,7 @@ use indicatif::HumanCount;
 use memo::__private::admin::{Collection, GcOptions, parse_retention, parse_size, size};
 
 use crate::{
+    caches,
     context::Context,
     output::{self, PLAIN, safe},
     progress::Bar,
@@ -22,13 +23,17 @@ use crate::{
 ///
 /// Only the rules that are given apply, and none is recorded. With no rule, it applies what
 /// programs do: MEMO_MAX_SIZE or the recorded cap, and MEMO_RETENTION. What dead processes left goes
-/// before any entry.
+/// before any entry. The entries of `costly` functions stay, unless --costly is given.
 #[derive(Args)]
 #[command(after_help = "Examples:
   memo gc --superseded --dry-run
   memo gc --unused-for 30d
-  memo gc --max-size 10GiB")]
+  memo gc --max-size 10GiB
+  memo gc labels --superseded --costly")]
 pub struct Gc {
+    /// Only these caches; --max-size is then what they may take together
+    #[arg(value_name = "CACHE")]
+    caches: Vec<String>,
     /// Remove the least recently used entries until the root takes no more than this
     #[arg(long, value_name = "SIZE", value_parser = parse_size, allow_hyphen_values = true)]
     max_size: Option<u64>,
@@ -38,6 +43,9 @@ pub struct Gc {
     /// Remove the entries of code that newer code for the same function has replaced
     #[arg(long)]
     superseded: bool,
+    /// Apply the rules to the entries of `costly` functions too
+    #[arg(long)]
+    costly: bool,
     /// Say what would be removed, and change nothing
     #[arg(short = 'n', long)]
     dry_run: bool,
@@ -45,16 +53,24 @@ pub struct Gc {
 
 impl Gc {
     pub fn run(self, context: &Context) -> Result<ExitCode> {
-        let Self { max_size, unused_for, superseded, dry_run } = self;
-        let options = GcOptions { max_size, unused_for, superseded, dry_run };
-        let done = context.store()?.collect(&options, &Bar::of_files("Collecting"))?;
-        context.report(&done, || text(&done))?;
+        let Self { caches, max_size, unused_for, superseded, costly, dry_run } = self;
+        let options = GcOptions { max_size, unused_for, superseded, costly, dry_run };
+        let store = context.store()?;
+        let only = caches::named_each(&store, &caches)?;
+        let done = store.collect(&only, &options, &Bar::of_files("Collecting"))?;
+        let holder = match &only[..] {
+            [] => "the root takes".into(),
+            [cache] => format!("`{}` takes", cache.name),
+            _ => "these caches take".into(),
+        };
+        context.report(&done, || text(&done, &holder))?;
         output::warnings(&done.warnings);
         Ok(output::errors(&done.errors))
     }
 }
 
-fn text(done: &Collection) -> Vec<String> {
+/// `holder` says what the remaining size is of, as in "the root takes".
+fn text(done: &Collection, holder: &str) -> Vec<String> {
     let mut lines = Vec::new();
     if !done.caches.is_empty() {
         let mut table =
@@ -82,10 +98,14 @@ fn text(done: &Collection) -> Vec<String> {
     }
     let (what, left) = (removed.join(" and "), size(done.remaining_bytes));
     lines.push(match (removed.is_empty(), done.dry_run) {
-        (true, _) if done.errors.is_empty() => format!("Nothing to remove; the root takes {left}"),
-        (true, _) => format!("Removed nothing; the root takes {left}"),
+        (true, _) if done.errors.is_empty() => format!("Nothing to remove; {holder} {left}"),
+        (true, _) => format!("Removed nothing; {holder} {left}"),
         (false, true) => format!("Would remove {what}, which would leave {left}"),
         (false, false) => format!("Removed {what}, which leaves {left}"),
     });
+    if done.costly_bytes > 0 {
+        let costly = size(done.costly_bytes);
+        lines.push(format!("Of that, {costly} is costly; --costly applies the rules to it too"));
+    }
     lines
 }

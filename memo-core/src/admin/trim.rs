@@ -18,6 +18,8 @@ pub struct GcOptions {
     pub max_size: Option<u64>,
     pub unused_for: Option<Duration>,
     pub superseded: bool,
+    /// Applies the rules to the entries of `costly` functions too.
+    pub costly: bool,
     pub dry_run: bool,
 }
 
@@ -45,8 +47,10 @@ pub struct Collection {
     /// What dead processes left, and remembered digests of input files.
     pub other_files: u64,
     pub other_bytes: u64,
-    /// What the root takes afterwards.
+    /// What the root, or the chosen caches, take afterwards.
     pub remaining_bytes: u64,
+    /// The part of that which no rule was applied to, because it is costly.
+    pub costly_bytes: u64,
     /// The cap that was applied.
     pub max_bytes: Option<u64>,
     /// What could not be read or removed.
@@ -84,13 +88,15 @@ impl Collection {
 }
 
 impl Store {
+    /// Applies the rules to `only` these caches, or to the whole root if there are none.
     pub fn collect(
         &self,
+        only: &[Cache],
         options: &GcOptions,
         progress: &dyn Progress,
     ) -> Result<Collection, Error> {
         let mut report = Collection { dry_run: options.dry_run, ..Collection::default() };
-        let GcOptions { max_size, unused_for, superseded, dry_run } = *options;
+        let GcOptions { max_size, unused_for, superseded, costly, dry_run } = *options;
         let (cap, retention) = if max_size.is_none() && unused_for.is_none() && !superseded {
             (self.configured_cap(&mut report.warnings)?, settings::configured_retention()?)
         } else {
@@ -100,7 +106,7 @@ impl Store {
         if !self.0.exists() {
             return Ok(report);
         }
-        let caches = self.caches();
+        let caches = if only.is_empty() { self.caches() } else { only.into() };
         let mut all: Vec<_> =
             caches.iter().flat_map(|cache| self.surveys(cache, &mut report.errors)).collect();
         let mut replaced = HashSet::new();
@@ -108,13 +114,19 @@ impl Store {
             all.iter_mut().for_each(|it| it.scan(&mut report.warnings, |_| progress.advance(1)));
             replaced = lineage::superseded(&all);
         }
-        all.retain(|survey| replaced.contains(&survey.id()));
+        all.retain(|it| replaced.contains(&it.id()) && (costly || !it.description().costly));
         report.superseded = all.iter().map(Survey::identity).collect();
         let superseded: Vec<_> = all.into_iter().map(|survey| survey.namespace).collect();
-        let rules =
-            TrimRules { max_size: cap, retention, superseded: &superseded, is_dry_run: dry_run };
+        let rules = TrimRules {
+            max_size: cap,
+            retention,
+            superseded: &superseded,
+            caches: &Vec::from_iter(only.iter().map(|cache| cache.name.clone())),
+            takes_costly: costly,
+            is_dry_run: dry_run,
+        };
         let trimmed = self.0.trim(&rules, &|| progress.advance(1), &mut |freed| report.add(freed));
-        report.remaining_bytes = trimmed.usage;
+        (report.remaining_bytes, report.costly_bytes) = (trimmed.usage, trimmed.costly);
         report.errors.extend(trimmed.failures);
         Ok(report)
     }

@@ -29,6 +29,7 @@ pub(crate) enum Warning {
     Damage,
     Locks,
     Cap,
+    CostlyOverCap,
     TooLarge,
     OwnEviction,
     SharedNamespace,

@@ -47,6 +47,9 @@ pub(crate) struct Description {
     pub(crate) items: BTreeMap<String, String>,
     /// The path of each item whose name leaves out its module.
     pub(crate) paths: BTreeMap<String, String>,
+    /// Whether neither the cap nor a retention may remove its entries.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) costly: bool,
     /// How long entries may stay unused, where no retention is configured.
     pub(crate) retention_seconds: Option<u64>,
 }

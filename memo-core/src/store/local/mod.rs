@@ -6,6 +6,7 @@ mod age;
 mod bytes;
 mod claim;
 mod clear;
+mod costly;
 mod cycle;
 pub(crate) mod file;
 mod histogram;

@@ -88,6 +88,7 @@ impl<'a> Slot<'a> {
         let (root, report) = (self.folder.root, self.id.report());
         if let Cap::Bytes(cap) = root.cap(report)
             && len >= cap
+            && !self.id.namespace.description.costly
         {
             let (len, cap, path) = (human::size(len), human::size(cap), root.path.display());
             report.warn(

@@ -8,7 +8,7 @@ use std::{
     collections::HashMap,
     io::{self, ErrorKind},
     path::{Path, PathBuf},
-    sync::atomic::AtomicU64,
+    sync::atomic::{AtomicBool, AtomicU64},
     time::Duration,
 };
 
@@ -65,6 +65,7 @@ pub(super) struct Space {
     first_writes: Mutex<HashMap<PathBuf, Time>>,
     /// When to look again at whether a sweep is due.
     pub(super) next_sweep_check: AtomicU64,
+    pub(super) has_warned_of_costly: AtomicBool,
 }
 
 #[derive(Default)]
@@ -146,6 +147,8 @@ impl Root {
     pub(super) fn refund(&self, bytes: u64) {
         if bytes > 0 {
             self.count(|count| count.map(|count| count.saturating_sub(bytes)));
+            // They may have been costly, so the next write over the cap measures that again.
+            self.record_costly(0);
         }
     }
 
@@ -174,13 +177,13 @@ impl Root {
             self.record_cap(report);
         }
         let count = self.count(|count| Some(count?.saturating_add(added)));
-        match self.read_cap(report) {
-            Cap::Bytes(cap) if count.is_none_or(|count| count > cap) => {
-                self.make_room(new, count, cap, report);
-                true
-            }
-            _ => false,
+        let Cap::Bytes(cap) = self.read_cap(report) else { return false };
+        let limit = self.eviction_limit(count, cap, report);
+        let is_over = count.is_none_or(|count| count > limit);
+        if is_over {
+            self.make_room(new, count, limit, report);
         }
+        is_over
     }
 
     /// Sets the count to what a pass `measured`, plus what has been added since it was `before`,

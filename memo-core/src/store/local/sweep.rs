@@ -64,6 +64,9 @@ pub(super) struct Pass {
     unpublished: u64,
     /// The part of `usage` that the temporary files of [`Writer::ProbablyDead`] take.
     suspect: u64,
+    /// The part of `usage` that was spared for being costly.
+    #[serde(default)]
+    pub(super) costly: u64,
     /// The part of `usage` that an eviction can free.
     evictable: Histogram,
     pub(super) has_failed: bool,
@@ -129,6 +132,10 @@ pub(super) struct Sweep<'a> {
     pub(super) root: &'a Root,
     /// Namespaces that lose every entry, but for those used since the pass began. Sorted.
     pub(super) superseded: &'a [PathBuf],
+    /// The only caches to visit. If it is empty, the pass covers the whole root.
+    pub(super) caches: &'a [String],
+    /// Applies the rules to costly entries too.
+    pub(super) takes_costly: bool,
     /// The file that was just written.
     pub(super) spared: Option<&'a Path>,
     /// Reports what would go, and changes nothing.
@@ -148,7 +155,8 @@ impl Sweep<'_> {
             pass.usage = layout::usage(&root.path);
         }
         let retention = pass.retention.map(|longest| (longest, RemovalCause::Unused));
-        let top = Place { level: Level::Version, depth: 0, cache: None, retention };
+        let top =
+            Place { level: Level::Version, depth: 0, cache: None, retention, is_spared: false };
         Walk { sweep: self, pass, ages: Ages::new(&root.state) }
             .folder(&root.version, top)
             .is_continue()
@@ -170,18 +178,23 @@ struct Place<'a> {
     cache: Option<&'a str>,
     /// How long its entries may stay unused, and why they go after that.
     retention: Option<(Duration, RemovalCause)>,
+    /// Whether its entries are costly, and so stay.
+    is_spared: bool,
 }
 
 impl Walk<'_, '_> {
     fn folder(&mut self, path: &Path, mut place: Place<'_>) -> ControlFlow<()> {
+        if place.level == Level::Namespace {
+            let description = Description::read(path).unwrap_or_default().0;
+            place.retention = self.retention_in(path, &description, place);
+            place.is_spared = description.costly && !self.sweep.takes_costly;
+        }
         if self.pass.cursor.len() == place.depth {
             let usage = layout::folder_usage(path, place.level);
             self.pass.cursor.push(OpenFolder { usage, ..OpenFolder::default() });
             self.pass.usage += usage;
+            self.pass.costly += if place.is_spared { usage } else { 0 };
             self.pass.work += FOLDER_WORK;
-        }
-        if place.level == Level::Namespace {
-            place.retention = self.retention_in(path, place);
         }
         let most = if self.sweep.is_exact { usize::MAX } else { PAGE };
         loop {
@@ -197,14 +210,17 @@ impl Walk<'_, '_> {
         }
     }
 
-    fn retention_in(&self, namespace: &Path, place: Place<'_>) -> Option<(Duration, RemovalCause)> {
+    fn retention_in(
+        &self,
+        namespace: &Path,
+        description: &Description,
+        place: Place<'_>,
+    ) -> Option<(Duration, RemovalCause)> {
         if self.sweep.superseded.binary_search_by(|path| path.as_path().cmp(namespace)).is_ok() {
             return Some((Duration::ZERO, RemovalCause::Superseded));
         }
-        place.retention.or_else(|| {
-            let seconds = Description::read(namespace)?.0.retention_seconds?;
-            Some((Duration::from_secs(seconds), RemovalCause::Unused))
-        })
+        let own = description.retention_seconds.map(Duration::from_secs);
+        place.retention.or(own.map(|longest| (longest, RemovalCause::Unused)))
     }
 
     fn child(
@@ -224,7 +240,9 @@ impl Walk<'_, '_> {
             return Break(());
         }
         self.pass.work += 1;
+        let only = self.sweep.caches;
         match child {
+            _ if place.level == Level::Version && !only.is_empty() && !only.contains(&name) => {}
             Child::Folder(level) => {
                 let open = &mut self.pass.cursor[depth];
                 (open.next, open.has_subfolders) = (name.clone(), true);
@@ -258,7 +276,10 @@ impl Walk<'_, '_> {
     }
 
     fn entry(&mut self, file: &StoredFile, place: Place<'_>) -> Holds {
-        if self.sweep.spared == Some(&file.path) {
+        if place.is_spared {
+            self.pass.costly += file.usage;
+        }
+        if place.is_spared || self.sweep.spared == Some(&file.path) {
             return Holds::Unevictable;
         }
         if let Some((longest, cause)) = place.retention

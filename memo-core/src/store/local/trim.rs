@@ -3,7 +3,7 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use super::{
-    Root,
+    Root, layout,
     sweep::{Pass, RemovalCause, Removed, Sweep},
     upkeep::MOST_EVICTIONS,
 };
@@ -17,6 +17,10 @@ pub(crate) struct TrimRules<'a> {
     pub(crate) retention: Option<Duration>,
     /// Namespaces that lose every entry, but for those used since the trim began.
     pub(crate) superseded: &'a [Arc<Namespace>],
+    /// The only caches to trim, to which `max_size` then applies. None at all means the whole root.
+    pub(crate) caches: &'a [String],
+    /// Applies the rules to costly entries too.
+    pub(crate) takes_costly: bool,
     /// Works out what would go, and changes nothing.
     pub(crate) is_dry_run: bool,
 }
@@ -30,8 +34,10 @@ pub(crate) enum Freed<'a> {
 }
 
 pub(crate) struct Trimmed {
-    /// What the root takes now.
+    /// What the root, or the chosen caches, take now.
     pub(crate) usage: u64,
+    /// The part of that which was spared for being costly.
+    pub(crate) costly: u64,
     /// Why files that should have gone did not.
     pub(crate) failures: BTreeSet<String>,
 }
@@ -48,17 +54,27 @@ impl Root {
         let mut superseded: Vec<_> =
             rules.superseded.iter().map(|it| self.locate_namespace(it)).collect();
         superseded.sort();
-        let mut failures = BTreeSet::new();
+        let (mut failures, mut freed) = (BTreeSet::new(), 0);
+        let is_whole = rules.caches.is_empty();
+        // Every pass counts these folders, but they belong to no cache.
+        let outside =
+            if is_whole { 0 } else { layout::usage(&self.path) + layout::usage(&self.version) };
         let mut run = |mut pass: Pass, is_reported: bool| {
             let mut on_removal = |removed: Result<Removed<'_>, Error>| match removed {
-                Ok(removed) if is_reported => on_freed(removed.into()),
+                Ok(removed) if is_reported => {
+                    freed +=
+                        if removed.cause == RemovalCause::Leftover { 0 } else { removed.usage };
+                    on_freed(removed.into());
+                }
                 Ok(_) => {}
                 Err(error) => drop(failures.insert(error.to_string())),
             };
-            let count_before = (!rules.is_dry_run).then(|| self.count(|count| count));
+            let count_before = (is_whole && !rules.is_dry_run).then(|| self.count(|count| count));
             let mut sweep = Sweep {
                 root: self,
                 superseded: &superseded,
+                caches: rules.caches,
+                takes_costly: rules.takes_costly,
                 spared: None,
                 is_dry_run: rules.is_dry_run,
                 is_exact: true,
@@ -73,7 +89,7 @@ impl Root {
             pass
         };
         let mut pass = Pass::new(rules.retention);
-        match rules.max_size {
+        match rules.max_size.map(|max| max.saturating_add(outside)) {
             None => pass = run(pass, true),
             // The second pass meets all that the first would have removed, so it alone reports.
             Some(max) if rules.is_dry_run => {
@@ -91,7 +107,12 @@ impl Root {
                 }
             }
         }
-        Trimmed { usage: pass.usage, failures }
+        if !rules.is_dry_run && !is_whole {
+            self.refund(freed);
+        } else if !rules.is_dry_run && rules.takes_costly {
+            self.record_costly(0);
+        }
+        Trimmed { usage: pass.usage.saturating_sub(outside), costly: pass.costly, failures }
     }
 }
 

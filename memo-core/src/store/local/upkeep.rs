@@ -81,16 +81,16 @@ impl Root {
         }
     }
 
-    /// Takes a step for a root whose `count` is over its `cap`, or unknown.
+    /// Takes a step for a root whose `count` is unknown, or over the `limit` at which it evicts.
     pub(super) fn make_room(
         &self,
         new: NewFile<'_>,
         count: Option<u64>,
-        cap: u64,
+        limit: u64,
         report: &Report,
     ) {
         // Writers go on while another takes a step, until they get too far ahead of it.
-        let is_far_over = count.is_some_and(|count| count - cap > cap / 32);
+        let is_far_over = count.is_some_and(|count| count - limit > limit / 32);
         self.step(Some(new), if is_far_over { PATIENCE } else { Duration::ZERO }, report);
     }
 
@@ -108,7 +108,8 @@ impl Root {
             Cap::Unlimited => u64::MAX,
         };
         let count = self.count(|count| count);
-        let overflow = new.filter(|_| cap < u64::MAX && count.is_none_or(|count| count > cap));
+        let limit = self.eviction_limit(count, cap, report);
+        let overflow = new.filter(|_| cap < u64::MAX && count.is_none_or(|count| count > limit));
         let resumed = saved.as_mut().and_then(|saved| Round::load(saved, count, cap));
         let mut round = resumed.or_else(|| {
             let pass = Pass::new(Config::current().retention);
@@ -116,7 +117,7 @@ impl Root {
             is_needed.then_some(Round { pass, count_before: count, evictions: 0, cap })
         });
 
-        let share = overflow.map_or(0.0, |new| CATCH_UP * new.usage as f64 / cap as f64);
+        let share = overflow.map_or(0.0, |new| CATCH_UP * new.usage as f64 / limit as f64);
         let (began, before) = (Instant::now(), round.as_ref().map_or(0, |round| round.pass.work));
         let is_step_over = |work: u64| {
             let done = (work - before).saturating_sub((work as f64 * share) as u64);
@@ -156,6 +157,8 @@ impl Root {
         let mut sweep = Sweep {
             root: self,
             superseded: &[],
+            caches: &[],
+            takes_costly: false,
             spared,
             is_dry_run: false,
             is_exact: false,
@@ -166,6 +169,8 @@ impl Root {
             let Round { mut pass, count_before, evictions, .. } = round;
             let was_over = self.count(|count| count).is_some_and(|count| count > cap);
             let count = self.correct_count(count_before, pass.counted());
+            self.record_costly(pass.costly);
+            self.warn_if_costly_pass_cap(pass.costly, cap, report);
             if evictions == 0 {
                 self.note_sweep(pass.retention);
             } else if !pass.has_failed || evictions == MOST_EVICTIONS {
