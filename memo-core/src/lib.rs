@@ -59,6 +59,7 @@ pub use front::{
 };
 pub use key::{
     canonical_json,
+    hashed::Hashed,
     keyed::{Key, Keyed},
     signature,
 };
@@ -100,7 +101,7 @@ pub mod __private {
                 sendable, tiers, value,
             },
         },
-        key::keyed::WithFiles,
+        key::keyed::{WithFiles, has_same_key},
     };
 }
 

@@ -95,7 +95,8 @@ fn rows(entries: &[&Entry], key_width: usize) -> Vec<String> {
     for entry in entries {
         let age = entry.created.map_or("-".into(), words::age);
         let took = entry.compute_seconds.map_or("-".into(), |took| duration(took.duration()));
-        let (style, key) = match (&entry.key, &entry.problem) {
+        let (style, key) = match (entry.key_outline.as_ref().or(entry.key.as_ref()), &entry.problem)
+        {
             (Some(key), _) => (PLAIN, words::clipped(key, key_width)),
             (None, problem) => (BAD, problem.clone().unwrap_or_default()),
         };

@@ -57,3 +57,15 @@ fn a_damaged_entry_is_shown_as_one() {
     edit(&root.entries()[0], |bytes| bytes.truncate(9));
     memo(&root, "show powers").exits(0).prints(&["damaged", "cut short"]).prints(&["{\"n\""]);
 }
+
+#[test]
+fn an_argument_after_a_large_one_is_found_and_shown() {
+    #[memo::memoize(cache = "kept", disk)]
+    fn keep(records: &[u32], threshold: u32) -> usize {
+        records.iter().filter(|record| **record < threshold).count()
+    }
+    let (root, records) = (memo_tests::Root::new(), Vec::from_iter(0..2000));
+    assert_eq!(root.scope(|| [5, 7].map(|threshold| keep(&records, threshold))), [5, 7]);
+    let said = Said::by(command(&root, "show kept --key").arg(r#""threshold": 7"#));
+    said.exits(0).prints(&["1 of 2 entries"]).prints(&[r#"{"records": <"#, r#""threshold": 7}"#]);
+}

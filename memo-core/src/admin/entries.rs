@@ -39,6 +39,9 @@ pub struct Entries {
 #[derive(Serialize)]
 pub struct Entry {
     pub key: Option<String>,
+    /// Where `key` is cut short: all of the key, with a hash in place of each long value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub key_outline: Option<String>,
     pub function: Option<String>,
     /// The id of its namespace.
     pub namespace: String,
@@ -76,7 +79,9 @@ impl Store {
         let identities: Vec<_> = namespaces.iter().map(Survey::identity).collect();
         let spellings = [selection.key, &as_in_a_key(selection.key)];
         let is_selected = |entry: &Entry| {
-            spellings.iter().any(|part| entry.key.as_deref().unwrap_or_default().contains(part))
+            let texts =
+                [&entry.key, &entry.key_outline].map(|it| it.as_deref().unwrap_or_default());
+            texts.iter().any(|text| spellings.iter().any(|part| text.contains(part)))
         };
         let mut selected = candidates.into_iter().filter_map(|(listed, index)| {
             progress.advance(1);
@@ -116,6 +121,7 @@ impl Entry {
             last_used: Moment(listed.used),
             bytes: listed.len,
             compute_seconds: label.as_ref().map(|label| Seconds(label.took.as_secs_f64())),
+            key_outline: label.as_ref().and_then(|label| Some(label.key_outline()?.into())),
             key: label.map(|label| label.key),
             path: Location(root.locate(&listed.id).into()),
             problem,

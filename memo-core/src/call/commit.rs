@@ -14,7 +14,7 @@ use crate::{
     runtime::clock::{self, Time},
     store::{
         Tier,
-        entry::{Codec, Encoded, Label, Trailer},
+        entry::{Codec, Encoded, Field, Label, Trailer},
         locks::End,
         tier::{AlwaysOpen, Content, GROUP, Gate, Put, PutError, Written},
     },
@@ -110,6 +110,9 @@ impl Commit {
             {
                 tier.charge(id, written);
             }
+            if !commit.written.is_empty() {
+                commit.target.leave_hint();
+            }
         }
     }
 
@@ -153,13 +156,15 @@ impl Commit {
             return;
         };
         let (id, key) = (&entry.id, entry.text.clone());
-        let label = Label {
+        let mut label = Label {
             namespace: id.namespace.signature,
             key,
             created: self.created,
             took: self.took,
             extras: Default::default(),
         };
+        let outline = entry.outline.as_ref().filter(|outline| outline.is_worth_storing);
+        label.extras.extend(outline.map(|it| (Field::KeyOutline, it.text.clone().into())));
         if !self.target.place.writes() {
             self.compare(encoded.write(label, &mut std::io::sink()).ok().as_ref());
             return self.refuse(Unstored::ReadOnly);

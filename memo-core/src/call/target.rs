@@ -11,9 +11,9 @@ use super::{
 use crate::{
     Error,
     config::{Config, scope},
-    explain::{Narration, Site},
+    explain::{self, Narration, Site},
     inputs::{self, Input},
-    key::KeyText,
+    key::{KeyText, outline::Outline},
     memory::{self, Cached},
     policy::Policy,
     report::{Bypass, Miss, Report, Warning},
@@ -42,7 +42,15 @@ pub(super) struct Target {
 pub(super) struct EntryKey {
     pub(super) id: EntryId,
     pub(super) text: String,
+    pub(super) outline: Option<Outline>,
     namespace: KnownNamespace,
+}
+
+impl EntryKey {
+    /// As [`KeyText::shown`].
+    fn shown(&self) -> &str {
+        self.outline.as_ref().map_or(&self.text, |outline| &outline.text)
+    }
 }
 
 impl Target {
@@ -113,18 +121,22 @@ impl Target {
         }
         self.key = memory::short_key(&key, PREFIX).into();
         let (head, arguments) = key.split_at(head);
-        let text = || KeyText::of_call(self.source.subject.arguments, arguments);
+        let text = || self.source.subject.key_text(arguments);
         if let Place::Persistent(_) = self.place {
-            let (namespace, KeyText { name, text }) = (self.source.namespace(head), text());
+            let (namespace, KeyText { name, text, outline }) =
+                (self.source.namespace(head), text());
             let id = EntryId {
                 namespace: namespace.0.clone(),
                 name: name.into(),
                 is_array: self.is_array,
             };
-            self.entry = Some(EntryKey { id, text, namespace });
+            self.entry = Some(EntryKey { id, text, outline, namespace });
         }
         if let Some(narration) = &mut self.narration {
-            let text = self.entry.as_ref().map_or_else(|| text().text, |entry| entry.text.clone());
+            let text = self
+                .entry
+                .as_ref()
+                .map_or_else(|| text().shown().into(), |entry| entry.shown().into());
             narration.set_key(source::root_of(head), &head[PREFIX..], text);
         }
     }
@@ -144,6 +156,13 @@ impl Target {
     /// Whether `explain` has anything to read.
     pub(super) fn explaining_blocks(&self) -> bool {
         self.entry.as_ref().is_some_and(|entry| entry.namespace.1.needs_a_look())
+    }
+
+    /// Lets the reason for a later miss find the entry that this call has stored.
+    pub(super) fn leave_hint(&self) {
+        if let Some((entry, root)) = self.entry.as_ref().zip(self.place.root()) {
+            explain::leave_hint(root, &entry.id, entry.shown());
+        }
     }
 
     /// Works out what there is to say about a miss.

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::{
-    key::{ENV, FILES},
+    key::{ENV, FILES, KeyText, outline},
     report::secrets,
 };
 
@@ -12,33 +12,72 @@ const LONGEST: usize = 60;
 /// One field that differs: its path, the new text and the old.
 type Difference<'a> = (Vec<&'a str>, &'a str, &'a str);
 
-/// How `key` differs from the most similar of `others`; the first wins a tie.
+/// How `key` differs from the most similar of `others`; the first wins a tie. Each is a key's text
+/// or its outline.
 pub(super) fn nearest(
     key: &str,
     others: &[&str],
     has_names: bool,
     hides_values: bool,
 ) -> Option<String> {
-    let differences = others.iter().filter(|other| **other != key).map(|other| {
+    let comparisons =
+        others.iter().filter(|other| **other != key).map(|it| Comparison::of(key, it));
+    let Comparison { found, is_vague } = comparisons.min_by_key(Comparison::distance)?;
+    let told =
+        listed(found.iter().map(|difference| tell(difference, key, has_names, hides_values)))?;
+    Some(if is_vague { format!("{told}, or what follows it in the key does") } else { told })
+}
+
+struct Comparison<'a> {
+    found: Vec<Difference<'a>>,
+    /// Whether all that is known is that the one field in `found`, or a later one, differs.
+    is_vague: bool,
+}
+
+impl<'a> Comparison<'a> {
+    fn of(new: &'a str, old: &'a str) -> Self {
         let mut found = Vec::new();
-        compare(&mut Vec::new(), key, other, &mut found);
-        found
-    });
-    let mut found = differences.min_by_key(Vec::len)?;
-    // Another path has other content too, which is no news.
-    let is_of_files = |(path, ..): &Difference<'_>| path.first() == Some(&FILES);
-    let named: BTreeSet<_> = found
-        .iter()
-        .filter(|d| !is_of_files(d))
-        .filter_map(|(path, ..)| path.first().copied())
-        .collect();
-    found.retain(|d| {
-        !is_of_files(d)
-            || !(d.0.get(1).is_some_and(|label| named.contains(label))
-                || d.1.is_empty()
-                || d.2.is_empty())
-    });
-    listed(found.iter().map(|difference| tell(difference, key, has_names, hides_values)))
+        compare(&mut Vec::new(), new, old, &mut found);
+        let is_vague = Self::drop_what_is_past_a_cut(&mut found, new, old);
+        // Another path has other content too, which is no news.
+        let named: BTreeSet<_> = found
+            .iter()
+            .filter(|d| !is_of_files(d))
+            .filter_map(|(path, ..)| path.first().copied())
+            .collect();
+        found.retain(|d| {
+            !is_of_files(d)
+                || !(d.0.get(1).is_some_and(|label| named.contains(label))
+                    || d.1.is_empty()
+                    || d.2.is_empty())
+        });
+        Self { found, is_vague }
+    }
+
+    /// A text without an outline ends in the hash of all of it, so the field in which it is cut
+    /// always seems to differ, and later ones seem absent. Returns true if nothing else is known.
+    fn drop_what_is_past_a_cut(found: &mut Vec<Difference<'_>>, new: &str, old: &str) -> bool {
+        let (is_new_cut, is_old_cut) = (KeyText::is_cut(new), KeyText::is_cut(old));
+        let is_unknown = |(_, new, old): &&Difference<'_>| {
+            let is_past_the_cut = |value: &str| value.is_empty() || KeyText::is_cut(value);
+            (is_new_cut && is_past_the_cut(new)) || (is_old_cut && is_past_the_cut(old))
+        };
+        let unknown = found.iter().rev().take_while(is_unknown).count();
+        let known = found.len() - unknown;
+        found.truncate(known.max(1));
+        known == 0 && (unknown > 1 || is_new_cut)
+    }
+
+    /// The key with the same arguments is the nearest, however many of its inputs have changed.
+    fn distance(&self) -> (usize, bool, usize) {
+        let is_of_inputs = |d: &Difference<'_>| is_of_files(d) || d.0.first() == Some(&ENV);
+        let arguments = self.found.iter().filter(|d| !is_of_inputs(d)).count();
+        (arguments, self.is_vague, self.found.len())
+    }
+}
+
+fn is_of_files((path, ..): &Difference<'_>) -> bool {
+    path.first() == Some(&FILES)
 }
 
 /// The first three differences, if there are any, and the number of the rest.
@@ -56,17 +95,22 @@ fn tell(
 ) -> String {
     let is_hidden = hides_values || path.iter().any(|name| secrets::may_be_secret(name));
     let shown = |text: &str| clipped(&secrets::redacted(text));
-    let values =
-        if is_hidden { String::new() } else { format!(" ({}, was {})", shown(new), shown(old)) };
+    let is_long = |text: &str| outline::is_left_out(text) || KeyText::is_cut(text);
+    let values = if is_hidden || is_long(new) || is_long(old) {
+        String::new()
+    } else {
+        format!(" ({}, was {})", shown(new), shown(old))
+    };
     match path[..] {
         [FILES, label, ..] => {
             let path = fields(key).and_then(|fields| fields.get(label).copied());
             let path = path
-                .filter(|_| !is_hidden)
+                .filter(|path| !is_hidden && !is_long(path))
                 .map(|path| format!(" = {}", shown(path)))
                 .unwrap_or_default();
             format!("input file changed (`{}`{path})", label.trim_start_matches('@'))
         }
+        [FILES] => "input file changed".into(),
         [ENV, name, ..] => format!("environment variable `{name}` changed"),
         [] => format!("the key differs{values}"),
         _ if has_names => format!("argument `{}` differs{values}", path.join(".")),
@@ -88,7 +132,7 @@ pub(crate) fn compare<'a>(
     old: &'a str,
     found: &mut Vec<Difference<'a>>,
 ) {
-    if new == old {
+    if outline::is_same(new, old) {
         return;
     }
     let Some((new, old)) = fields(new).zip(fields(old)).filter(|_| path.len() < 4) else {
@@ -166,6 +210,21 @@ mod tests {
             told(&key("1", "a"), &[&key("2", "b")]).unwrap(),
             r#"argument `p` differs ("a", was "b")"#
         );
+    }
+
+    #[test]
+    fn nothing_is_claimed_of_what_an_entry_without_an_outline_has_cut_off() {
+        let old = [r#"{"a": 1, "b": [1, 2... blake3:aa"#];
+        for (key, expected) in [
+            (r#"{"a": 2, "b": <00>, "c": 5}"#, "argument `a` differs (2, was 1)"),
+            (r#"{"a": 1, "b": <00>}"#, "argument `b` differs"),
+            (
+                r#"{"a": 1, "b": <00>, "c": 5}"#,
+                "argument `b` differs, or what follows it in the key does",
+            ),
+        ] {
+            assert_eq!(told(key, &old).unwrap(), expected);
+        }
     }
 
     #[test]

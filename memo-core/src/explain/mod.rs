@@ -4,10 +4,12 @@
 //! `MEMO_LOG=info`, and reads a bounded number of entries.
 
 pub(crate) mod difference;
+mod earlier_inputs;
 mod narration;
 mod past;
 mod subject;
 
+pub(crate) use earlier_inputs::leave_hint;
 pub(crate) use narration::Narration;
 pub(crate) use past::{Past, Site};
 pub(crate) use subject::{FunctionWording, Subject, Wording};

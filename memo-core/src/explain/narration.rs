@@ -5,11 +5,14 @@ use std::{
     time::Duration,
 };
 
-use super::{MOST, past::Site, subject::Subject};
+use super::{MOST, earlier_inputs::KeysInMemory, past::Site, subject::Subject};
 use crate::{
     report::{Level, Miss, MissLine, Unstored},
     runtime::{self, clock::Time, sync::Mutex},
 };
+
+/// The root's id in the key of a call that uses no disk.
+const NO_ROOT: u32 = 0;
 
 /// A call, as far as its key tells it from others of its function.
 #[derive(PartialEq, Eq)]
@@ -17,6 +20,7 @@ struct CallKey {
     root: u32,
     /// The compact `namespace` value.
     namespace: Box<[u8]>,
+    /// The outline, where the key has one.
     text: String,
 }
 
@@ -68,6 +72,9 @@ impl Narration {
     /// Notes how the call ended, for its line and for the reasons of later ones.
     pub(crate) fn end(self, unstored: Option<Unstored>) {
         if let Some(key) = self.key {
+            if key.root == NO_ROOT && unstored.is_none() {
+                KeysInMemory::remember(self.subject, &key.namespace, &key.text);
+            }
             let mut history = runtime::service::<History>().0.lock();
             let calls = history.entry(self.subject.id()).or_default();
             calls.retain(|earlier| earlier.key != key);
@@ -99,7 +106,12 @@ impl Narration {
         drop(history);
 
         let nearest = || {
-            let others = recent.iter().chain(site.into_iter().flat_map(Site::keys));
+            let same_arguments = match site {
+                Some(site) => site.key_with_earlier_inputs(&key.text),
+                None => KeysInMemory::with_earlier_inputs(subject, &key.namespace, &key.text),
+            };
+            let sampled = site.into_iter().flat_map(Site::keys);
+            let others = same_arguments.iter().chain(&recent).chain(sampled);
             wording.nearest(subject, &key.text, &Vec::from_iter(others.map(String::as_str)))
         };
         let changed = |must_have_key| site?.changed_namespace(must_have_key);

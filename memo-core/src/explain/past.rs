@@ -10,12 +10,12 @@ use std::{
     time::Duration,
 };
 
-use super::{MOST, difference, subject::Subject};
+use super::{MOST, difference, earlier_inputs, subject::Subject};
 use crate::{
     key,
     report::{Level, Warning, human},
     runtime::{self, sync::Mutex},
-    store::{Description, EntryId, Namespace, Tier, local::Root},
+    store::{Description, EntryId, Namespace, Tier, entry::Label, local::Root},
 };
 
 /// Results that took longer than this in all are worth a warning when they are left behind.
@@ -115,8 +115,15 @@ impl Site<'_> {
             entries.sort_by_key(|entry| Reverse(entry.used));
             let opened =
                 entries.iter().take(MOST).filter_map(|entry| self.tier().get(&entry.id).ok());
-            opened.map(|stored| stored.trailer().label.key.clone()).collect()
+            opened.map(|stored| shown_key(&stored.trailer().label)).collect()
         })
+    }
+
+    /// The key that was last stored with the arguments of `key`, whatever its files and variables.
+    pub(super) fn key_with_earlier_inputs(&self, key: &str) -> Option<String> {
+        let hash = earlier_inputs::hash_of_arguments(key, self.id.namespace.signature)?;
+        let stored = self.tier().get(&self.root.hinted(hash, self.id)?).ok()?;
+        Some(shown_key(&stored.trailer().label))
     }
 
     /// What differs from the latest other namespace of the function, or from the latest that has
@@ -194,6 +201,10 @@ impl Site<'_> {
         Duration::try_from_secs_f64(seconds * entries as f64 / sample.len() as f64)
             .unwrap_or_default()
     }
+}
+
+fn shown_key(label: &Label) -> String {
+    label.key_outline().unwrap_or(&label.key).into()
 }
 
 fn code_change(new: &Description, old: &Description) -> String {

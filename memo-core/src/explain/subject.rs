@@ -1,7 +1,10 @@
 //! What messages say of a function or a run-time cache.
 
 use super::difference;
-use crate::report::{Miss, Report, Unstored, secrets};
+use crate::{
+    key::KeyText,
+    report::{Miss, Report, Unstored, secrets},
+};
 
 pub(crate) struct Subject {
     pub(crate) report: &'static Report,
@@ -19,6 +22,13 @@ impl Subject {
         if self.hides_expressions { secrets::HIDDEN.into() } else { secrets::redacted(text) }
     }
 
+    /// The stored form of a key whose compact values are `arguments`.
+    pub(crate) fn key_text(&self, arguments: &[u8]) -> KeyText {
+        let mut text = KeyText::of_call(self.arguments, arguments);
+        text.outline.take_if(|_| !self.wording.reads_outlines());
+        text
+    }
+
     /// Tells this subject from every other of the process.
     pub(super) fn id(&self) -> usize {
         std::ptr::from_ref(self).addr()
@@ -33,6 +43,11 @@ pub(crate) trait Wording: Sync {
 
     fn unstored(&self, why: Unstored) -> String {
         why.to_string()
+    }
+
+    /// Whether `nearest` takes the outline of a long key in place of its cut text.
+    fn reads_outlines(&self) -> bool {
+        true
     }
 
     /// How `key` differs from the most similar of `others`.

@@ -16,7 +16,7 @@ use xxhash_rust::xxh3::xxh3_128;
 use super::function::Function;
 use crate::{
     call::Request,
-    key::keyed::Key,
+    key::{hashed::Pass, keyed::Key},
     report::{Report, Warning},
 };
 
@@ -71,7 +71,7 @@ impl Function {
         hash_arguments: &dyn Fn(&mut ArgumentHashes),
     ) {
         let mut hashes = ArgumentHashes::default();
-        hash_arguments(&mut hashes);
+        Pass::LossyKeyCheck.run(|| hash_arguments(&mut hashes));
         if !hashes.names.is_empty()
             && let Some(key) = request.key_identity()
             && self.seen_hashes.conflicts(&key, hashes.hasher.finish())

@@ -7,7 +7,7 @@ pub(super) const INLINE: usize = 256;
 
 #[derive(Clone)]
 pub(super) struct Buffer {
-    /// Above `INLINE` once the bytes live in `spilled`.
+    /// The length of the inline bytes. Above `INLINE`, it only says that they live in `spilled`.
     len: usize,
     /// The inline bytes, which are zero beyond `len`. They are written only as whole words, so that
     /// the processor can forward each store to the hash's loads. The two extra words let a store
@@ -29,7 +29,13 @@ impl Buffer {
 
     #[inline(always)]
     pub(super) fn len(&self) -> usize {
-        self.len
+        self.spilled.as_ref().map_or(self.len, |spilled| spilled.len())
+    }
+
+    /// The bytes, once they have spilled. From then on there is no padding.
+    #[inline(always)]
+    pub(super) fn as_spilled(&mut self) -> Option<&mut Vec<u8>> {
+        self.spilled.as_deref_mut()
     }
 
     #[inline(always)]
@@ -76,9 +82,7 @@ impl Buffer {
 
     #[inline(never)]
     fn spill_word(&mut self, word: u64, len: usize) {
-        let spilled = self.spilled();
-        spilled.extend_from_slice(&word.to_le_bytes());
-        spilled.truncate(spilled.len() - 8 + len);
+        put_word(self.spilled(), word, len);
     }
 
     #[inline(never)]
@@ -135,6 +139,14 @@ impl Buffer {
         self.truncate(0);
         bytes
     }
+}
+
+/// Appends the low `len` bytes of `word`. A copy of fixed length is quicker than an exact one.
+#[inline(always)]
+pub(super) fn put_word(bytes: &mut Vec<u8>, word: u64, len: usize) {
+    let end = bytes.len() + len;
+    bytes.extend_from_slice(&word.to_le_bytes());
+    bytes.truncate(end);
 }
 
 /// `word`, moved up by `shift` bits, as two words.

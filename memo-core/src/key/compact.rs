@@ -58,10 +58,35 @@ fn unpadded(mut input: &[u8]) -> &[u8] {
     input
 }
 
-/// Whether the next token is an `End`.
+/// Takes any padding off the front, and then an `End` if that is next. Returns true if the
+/// enclosing value has ended.
 #[inline]
-pub(super) fn ends(input: &[u8]) -> bool {
-    matches!(unpadded(input), [] | [tag::END, ..])
+pub(super) fn take_end(input: &mut &[u8]) -> bool {
+    loop {
+        match **input {
+            [tag::PAD, ..] => *input = &input[1..],
+            [tag::END, ..] => {
+                *input = &input[1..];
+                return true;
+            }
+            _ => return input.is_empty(),
+        }
+    }
+}
+
+/// Takes the text or bytes token that is next, with no padding before it. Returns the input from
+/// where its content starts, and the content's length.
+#[inline]
+pub(super) fn take_text<'a>(input: &mut &'a [u8]) -> (&'a [u8], usize) {
+    let (content, len) = match **input {
+        [_, len, ..] if len != tag::LONG => (&input[2..], len.into()),
+        [_, _, a, b, c, d, e, f, g, h, ..] => {
+            (&input[10..], u64::from_le_bytes([a, b, c, d, e, f, g, h]) as usize)
+        }
+        _ => (&[][..], 0),
+    };
+    *input = &content[len..];
+    (content, len)
 }
 
 /// Takes one token off the front. Input that runs out reads as `End`.
@@ -113,21 +138,53 @@ pub(super) fn tokens(mut input: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 /// Takes one whole value off the front. If the enclosing value ends first, takes its `End` and
-/// returns none.
+/// returns false.
+#[inline]
+pub(super) fn skip(input: &mut &[u8]) -> bool {
+    let (mut rest, mut depth) = (*input, 0_usize);
+    let found = loop {
+        let Some(&first) = rest.first() else { break false };
+        let len = match first {
+            tag::TEXT | tag::BYTES => {
+                take_text(&mut rest);
+                0
+            }
+            tag::PAD | tag::SOME => {
+                rest = &rest[1..];
+                continue;
+            }
+            tag::LIST | tag::MAP | tag::OBJECT => {
+                depth += 1;
+                1
+            }
+            tag::END if depth == 0 => {
+                rest = &rest[1..];
+                break false;
+            }
+            tag::END => {
+                depth -= 1;
+                1
+            }
+            tag::U8 => 2,
+            tag::F32 => 5,
+            tag::U56 => 8,
+            tag::U64 | tag::I64 | tag::F64 => 9,
+            tag::U128 | tag::I128 => 17,
+            _ => 1,
+        };
+        rest = &rest[len..];
+        if depth == 0 {
+            break true;
+        }
+    };
+    *input = rest;
+    found
+}
+
+/// As `skip`, but returns the value.
 pub(super) fn value<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
     let start = unpadded(input);
-    let mut depth = 0_usize;
-    loop {
-        match token(input) {
-            Token::Some => continue,
-            Token::List | Token::Map | Token::Object => depth += 1,
-            Token::End => depth = depth.checked_sub(1)?,
-            _ => {}
-        }
-        if depth == 0 {
-            return Some(&start[..start.len() - input.len()]);
-        }
-    }
+    skip(input).then(|| &start[..start.len() - input.len()])
 }
 
 /// The values that stand one after another in `input`.

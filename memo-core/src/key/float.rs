@@ -2,9 +2,9 @@
 
 use std::io::Write;
 
-/// The digits come from `ryu`, which rounds a tie to even as Python does; the standard library
-/// rounds it up. Only the digits are taken, so a change in `ryu`'s layout changes no key.
-pub(super) fn write<F: ryu::Float + Into<f64>>(out: &mut Vec<u8>, x: F) {
+/// The digits come from `zmij`, which rounds a tie to even as Python does; the standard library
+/// rounds it up. Only the digits are taken, so a change in `zmij`'s layout changes no key.
+pub(super) fn write<F: zmij::Float + Into<f64>>(out: &mut Vec<u8>, x: F) {
     let wide: f64 = x.into();
     if wide.is_nan() {
         return out.extend(b"NaN");
@@ -18,7 +18,7 @@ pub(super) fn write<F: ryu::Float + Into<f64>>(out: &mut Vec<u8>, x: F) {
     if wide == 0.0 {
         return out.extend(b"0.0");
     }
-    let mut buffer = ryu::Buffer::new();
+    let mut buffer = zmij::Buffer::new();
     let shortest = buffer.format_finite(x).trim_start_matches('-');
     // In this range, plain digits around a point are Python's layout too.
     if (1e-3..1e12).contains(&wide.abs())

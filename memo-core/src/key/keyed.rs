@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use serde::{Serialize, Serializer};
 
-use super::{is_for_keys, serializer::WITH_FILES};
+use super::{Small, Writer, is_for_keys, serializer::WITH_FILES};
 
 /// A type that can be an argument without being `Serialize`. Derive it with
 /// [`#[derive(memo::Key)]`](macro@crate::Key), which counts every field whatever `#[serde]` says.
@@ -28,6 +28,10 @@ use super::{is_for_keys, serializer::WITH_FILES};
 /// ```
 #[diagnostic::on_unimplemented(note = "add `#[derive(memo::Key)]` to the type")]
 pub trait Key {
+    /// Not part of the API: whether the key is the one that the type's `Serialize` gives.
+    #[doc(hidden)]
+    const __MEMO_IS_AS_SERIALIZED: bool = false;
+
     /// Not part of the API: use the derive, with `#[memo(with = …)]` for a spelling of your own.
     #[doc(hidden)]
     fn __memo_key<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error>;
@@ -72,5 +76,24 @@ impl<T: Serialize> Serialize for WithFiles<T> {
         } else {
             self.1.serialize(serializer)
         }
+    }
+}
+
+/// For `#[memo(skip_if_default)]`: whether two values have one key, and name no files. `==` would
+/// not do, since it takes `-0.0` for `0.0`.
+#[inline]
+pub fn has_same_key(value: &impl Serialize, default: &impl Serialize) -> bool {
+    let (mut room, mut default_room) = ([0; _], [0; _]);
+    let mut small_default = Small::new(&mut default_room, [0; _]);
+    small_default.argument(default);
+    if let Some(words) = small_default.words() {
+        // `Small` gives up early, so a large value is not serialized for nothing.
+        let mut small = Small::new(&mut room, [0; _]);
+        small.argument(value);
+        return small.words() == Some(words);
+    }
+    match (Writer::of(value), Writer::of(default)) {
+        (Ok((value, files)), Ok((default, _))) => files.is_empty() && value == default,
+        _ => false,
     }
 }

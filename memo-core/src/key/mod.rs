@@ -5,11 +5,15 @@
 mod buffer;
 pub(crate) mod collection;
 pub(crate) mod compact;
+mod digest;
 mod float;
+pub(crate) mod hashed;
 pub(crate) mod keyed;
+pub(crate) mod outline;
 mod serializer;
 mod small;
 mod standard;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod text;
@@ -20,7 +24,8 @@ use serde::Serialize;
 use crate::{Error, inputs};
 pub(crate) use serializer::is_for_keys;
 pub(crate) use small::Small;
-pub(crate) use text::{KeyText, hex, whole as text_of};
+pub(crate) use stored::{KeyText, hex};
+pub(crate) use text::whole as text_of;
 pub(crate) use writer::{Compact, Writer};
 
 /// The name under which the digests of input files join a key. No argument can have it.

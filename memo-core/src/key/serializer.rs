@@ -1,6 +1,6 @@
 //! The serializer that writes the compact form.
 
-use std::any::type_name;
+use std::{any::type_name, path::PathBuf};
 
 use serde::{Serialize, Serializer, ser};
 
@@ -8,9 +8,10 @@ use super::{
     Small, Writer,
     collection::{self, ForeignSet, TypeName},
     compact::tag,
+    digest::Inspector,
 };
 
-const MAX_DEPTH: u16 = 128;
+pub(super) const MAX_DEPTH: u16 = 128;
 /// Options and newtypes add no nesting to the text, but a cycle of them must end too.
 const MAX_WRAPPERS: u16 = 4 * MAX_DEPTH;
 
@@ -33,14 +34,24 @@ pub(super) trait Sink {
     /// The `Writer`, for operations that rewrite earlier tokens, such as sorting. Any other sink
     /// returns an error.
     fn writer(&mut self) -> Result<&mut Writer, Self::Error>;
+
+    /// Notes a file that counts by its content. Only a sink that has a `writer` is given any.
+    fn note_file(&mut self, _path: PathBuf) {}
+
+    /// Notes the type of a value that is about to be serialized.
+    #[inline(always)]
+    fn note_type(&mut self, _name: TypeName) {}
 }
 
 type WriteResult<S> = Result<(), <S as Sink>::Error>;
 
 /// Whether `S` writes keys, for types that have a shorter spelling there.
+#[inline]
 pub(crate) fn is_for_keys<S>() -> bool {
-    [typeid::of::<Encoder<'_, Writer>>(), typeid::of::<Encoder<'_, Small<'_>>>()]
-        .contains(&typeid::of::<S>())
+    let given = typeid::of::<S>();
+    given == typeid::of::<Encoder<'_, Small<'_>>>()
+        || given == typeid::of::<Encoder<'_, Writer>>()
+        || given == typeid::of::<Encoder<'_, Inspector>>()
 }
 
 /// The serializer of one value.
@@ -59,6 +70,7 @@ struct Nesting {
 impl<'a, S: Sink> Encoder<'a, S> {
     #[inline(always)]
     pub(super) fn encode<T: Serialize + ?Sized>(sink: &'a mut S, value: &T) -> WriteResult<S> {
+        sink.note_type(type_name::<T>);
         value.serialize(Self { sink, nesting: Nesting::default(), value_type: type_name::<T> })
     }
 
@@ -72,6 +84,7 @@ impl<'a, S: Sink> Encoder<'a, S> {
     #[inline(always)]
     fn inner<T: Serialize + ?Sized>(&mut self, value: &T) -> WriteResult<S> {
         let (sink, nesting) = (&mut *self.sink, self.nesting);
+        sink.note_type(type_name::<T>);
         value.serialize(Encoder { sink, nesting, value_type: type_name::<T> })
     }
 
@@ -106,7 +119,7 @@ impl<'a, S: Sink> Encoder<'a, S> {
 }
 
 #[cold]
-fn too_deep<E: ser::Error>() -> E {
+pub(super) fn too_deep<E: ser::Error>() -> E {
     E::custom(format_args!("the value nests deeper than {MAX_DEPTH}"))
 }
 
@@ -237,7 +250,9 @@ impl<'a, S: Sink> Serializer for Encoder<'a, S> {
         self.wrapped(value)?;
         let writer = self.sink.writer()?;
         if name == WITH_FILES {
-            return writer.unpack_files(start).map_err(ser::Error::custom);
+            let files = writer.unpack_files(start).map_err(ser::Error::custom)?;
+            files.into_iter().for_each(|path| self.sink.note_file(path));
+            return Ok(());
         }
         writer.bytes_mut()[start] = tag::TEXT;
         Ok(())

@@ -117,7 +117,7 @@ fn text_of_any_length_is_small_while_it_fits() {
 fn streaming_hashes_the_whole_text_and_keeps_4_kib_of_it() {
     for len in [0, 4094, 4095, 16_382, 16_383, 16_384, 100_000] {
         let key = standalone(&"x".repeat(len)).unwrap();
-        let (whole, KeyText { name, text }) = (text_of(&key), KeyText::of(&key));
+        let (whole, KeyText { name, text, .. }) = (text_of(&key), KeyText::of(&key));
         assert_eq!(whole.len(), len + 2);
         assert_eq!(name, hex(&Sha1::digest(&whole)));
         let cut = whole.get(..4096).filter(|_| whole.len() > 4096);

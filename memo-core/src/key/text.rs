@@ -1,211 +1,210 @@
 //! Renders the compact form as canonical JSON. `docs/format.md` fixes every spelling.
 
-use std::io::Write;
-
-use sha1::{Digest, Sha1};
-
 use super::{
-    FILES,
-    compact::{self, Token},
+    compact::{self, Token, tag},
     float,
 };
 
-/// How much of a key's text an entry holds.
-const MAX_STORED_TEXT: usize = 4096;
-const FLUSH_AT: usize = 16 * 1024;
-
-/// A key in the form in which it is stored.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct KeyText {
-    /// The SHA-1 of the whole text, in hex. It names the entry and never decides a hit.
-    pub(crate) name: String,
-    /// The text; past 4 KiB, its start and a BLAKE3 digest of all of it.
-    pub(crate) text: String,
-}
-
-impl KeyText {
-    /// The key that is one compact value.
-    pub(crate) fn of(mut value: &[u8]) -> Self {
-        Self::hashed(|text| text.value(&mut value))
-    }
-
-    /// The key of a call: an object of the compact `values` under `names`, or the single value
-    /// itself if there are no names. One extra value, if present, holds the digests of the input
-    /// files.
-    pub(crate) fn of_call(names: Option<&[&str]>, values: &[u8]) -> Self {
-        let values: Vec<_> = compact::values(values).collect();
-        if let (None, [bare]) = (names, &values[..]) {
-            return Self::of(bare);
-        }
-        let names = names.unwrap_or(&["key"]).iter().chain([&FILES]);
-        Self::hashed(|text| text.fields(names.map(|name| name.as_bytes()).zip(values).collect()))
-    }
-
-    fn hashed(write: impl FnOnce(&mut JsonWriter<'_>)) -> Self {
-        let mut sink = TextHasher::default();
-        let mut text = JsonWriter { out: Vec::with_capacity(128), sink: Some(&mut sink) };
-        write(&mut text);
-        let rest = text.out;
-        sink.finish(rest)
-    }
-
-    /// The entry name for a stored key text. None if the text was truncated.
-    #[cfg(feature = "__admin")]
-    pub(crate) fn name_of(text: &str) -> Option<String> {
-        (text.len() <= MAX_STORED_TEXT).then(|| hex(&Sha1::digest(text)))
-    }
-
-    pub(crate) fn signature(&self) -> String {
-        self.name[..16].into()
-    }
-}
+/// The text goes to the sink in pieces of about this length.
+const FLUSH_AT: usize = 64 * 1024;
+/// A name or a string of up to this length is checked and copied as one block.
+const BLOCK: usize = 16;
+pub(super) const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
 
 /// The whole text of one compact value.
 pub(crate) fn whole(mut value: &[u8]) -> String {
-    let mut text = JsonWriter { out: Vec::new(), sink: None };
+    let mut text = JsonWriter::new(None);
     text.value(&mut value);
     ascii(text.out)
 }
 
-fn ascii(bytes: Vec<u8>) -> String {
+/// Gives `sink` the text of one compact value, piece by piece.
+pub(super) fn stream(mut value: &[u8], sink: &mut dyn FnMut(&[u8])) {
+    let mut text = JsonWriter::new(Some(sink));
+    text.value(&mut value);
+    text.flush();
+}
+
+pub(super) fn ascii(bytes: Vec<u8>) -> String {
     String::from_utf8(bytes).expect("key text is ASCII")
 }
 
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    let digit = |nibble: u8| b"0123456789abcdef"[usize::from(nibble & 15)];
-    ascii(bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(*byte)]).collect())
+/// A field of an object that is being written. Both slices run on to the end of the input.
+#[derive(Clone, Copy)]
+struct Field<'a> {
+    name: &'a [u8],
+    name_len: usize,
+    /// The name's first eight bytes, as a number that sorts as they do.
+    rank: u64,
+    value: &'a [u8],
 }
 
-#[derive(Default)]
-struct TextHasher {
-    name: Sha1,
-    /// The start and the digest of a text that is too long to keep.
-    long: Option<Box<(Vec<u8>, blake3::Hasher)>>,
-}
-
-impl TextHasher {
-    /// The first piece must be longer than `MAX_STORED_TEXT`.
-    fn feed(&mut self, piece: &[u8]) {
-        self.name.update(piece);
-        let start = || Box::new((piece[..MAX_STORED_TEXT].to_vec(), blake3::Hasher::new()));
-        self.long.get_or_insert_with(start).1.update(piece);
+impl<'a> Field<'a> {
+    fn name(&self) -> &'a [u8] {
+        &self.name[..self.name_len]
     }
 
-    fn finish(mut self, rest: Vec<u8>) -> KeyText {
-        if self.long.is_some() || rest.len() > MAX_STORED_TEXT {
-            self.feed(&rest);
-        } else {
-            self.name.update(&rest);
-        }
-        let text = match self.long {
-            Some(long) => format!("{}... blake3:{}", ascii(long.0), long.1.finalize()),
-            None => ascii(rest),
-        };
-        KeyText { name: hex(&self.name.finalize()), text }
+    #[inline]
+    fn is_before(&self, other: &Self) -> bool {
+        self.rank < other.rank || (self.rank == other.rank && self.name() < other.name())
     }
 }
 
-struct JsonWriter<'a> {
-    out: Vec<u8>,
-    sink: Option<&'a mut TextHasher>,
+type Sink<'s> = &'s mut dyn FnMut(&[u8]);
+
+pub(super) struct JsonWriter<'a, 's> {
+    pub(super) out: Vec<u8>,
+    sink: Option<Sink<'s>>,
+    /// The fields of all the objects that are being written, the innermost's last.
+    fields: Vec<Field<'a>>,
 }
 
-impl JsonWriter<'_> {
+impl<'a, 's> JsonWriter<'a, 's> {
+    pub(super) fn new(sink: Option<Sink<'s>>) -> Self {
+        Self { out: Vec::with_capacity(128), sink, fields: Vec::new() }
+    }
+
     fn flush(&mut self) {
-        if let (FLUSH_AT.., Some(sink)) = (self.out.len(), &mut self.sink) {
-            sink.feed(&self.out);
+        if let Some(sink) = &mut self.sink {
+            sink(&self.out);
             self.out.clear();
         }
     }
 
-    /// Calls `item` with the separator to write first, until it says that no item is left.
-    fn joined(&mut self, [open, close]: [u8; 2], mut item: impl FnMut(&mut Self, &[u8]) -> bool) {
-        self.out.push(open);
-        let mut separator = &b""[..];
-        while item(self, separator) {
-            separator = b", ";
+    #[inline]
+    fn flush_if_full(&mut self) {
+        if self.out.len() >= FLUSH_AT {
             self.flush();
         }
-        self.out.push(close);
     }
 
-    fn value(&mut self, input: &mut &[u8]) {
+    /// Writes the value at the front of `input`, and takes it off.
+    #[inline]
+    pub(super) fn value(&mut self, input: &mut &'a [u8]) {
+        match **input {
+            [tag::TEXT, len, ..] if len != tag::LONG => {
+                let (text, len) = (&input[2..], usize::from(len));
+                self.string_at(text, len);
+                *input = &text[len..];
+            }
+            [tag::U8, n, ..] => {
+                self.integer(n);
+                *input = &input[2..];
+            }
+            [tag::U56, a, b, c, d, e, f, g, ..] => {
+                self.integer(u64::from_le_bytes([a, b, c, d, e, f, g, 0]));
+                *input = &input[8..];
+            }
+            _ => self.any_value(input),
+        }
+    }
+
+    /// As `value`, without the shortcuts for the commonest tokens.
+    fn any_value(&mut self, input: &mut &'a [u8]) {
         match compact::token(input) {
-            Token::End | Token::Null => self.out.extend(b"null"),
-            Token::Bool(truth) => self.out.extend(if truth { &b"true"[..] } else { b"false" }),
-            Token::Unsigned(n) => self.out.extend(itoa::Buffer::new().format(n).as_bytes()),
-            Token::Negative(n) => self.out.extend(itoa::Buffer::new().format(n).as_bytes()),
+            Token::End | Token::Null => self.out.extend_from_slice(b"null"),
+            Token::Bool(true) => self.out.extend_from_slice(b"true"),
+            Token::Bool(false) => self.out.extend_from_slice(b"false"),
+            Token::Unsigned(n) => match u64::try_from(n) {
+                Ok(n) => self.integer(n),
+                Err(_) => self.integer(n),
+            },
+            Token::Negative(n) => match i64::try_from(n) {
+                Ok(n) => self.integer(n),
+                Err(_) => self.integer(n),
+            },
             Token::F32(x) => float::write(&mut self.out, x),
             Token::F64(x) => float::write(&mut self.out, x),
             Token::Text(text) => self.string(text),
             Token::Bytes(bytes) => {
-                let mut bytes = bytes.iter();
-                self.joined(*b"[]", |text, separator| {
-                    let Some(byte) = bytes.next() else { return false };
-                    text.out.extend(separator);
-                    text.out.extend(itoa::Buffer::new().format(*byte).as_bytes());
-                    true
-                });
+                self.out.push(b'[');
+                for (index, byte) in bytes.iter().enumerate() {
+                    self.separate(index);
+                    self.integer(*byte);
+                }
+                self.out.push(b']');
             }
             Token::Some if innermost(input) == Token::Null => self.some(input, Self::value),
             Token::Some => self.value(input),
-            Token::List => self.joined(*b"[]", |text, separator| {
-                text.goes_on(input, separator) && {
-                    text.value(input);
-                    true
-                }
+            Token::List => self.joined(*b"[]", input, Self::value),
+            Token::Map => self.joined(*b"{}", input, |text, input| {
+                text.map_key(input);
+                text.out.extend_from_slice(b": ");
+                text.value(input);
             }),
-            Token::Map => self.joined(*b"{}", |text, separator| {
-                text.goes_on(input, separator) && {
-                    text.map_key(input);
-                    text.out.extend(b": ");
-                    text.value(input);
-                    true
-                }
-            }),
-            Token::Object => {
-                let mut fields = Vec::new();
-                while let Token::Text(name) = compact::token(input) {
-                    fields.push((name, compact::value(input).unwrap_or_default()));
-                }
-                self.fields(fields);
+            Token::Object => self.object(input),
+        }
+    }
+
+    #[inline]
+    fn integer(&mut self, n: impl itoa::Integer) {
+        self.out.extend_from_slice(itoa::Buffer::new().format(n).as_bytes());
+    }
+
+    /// Starts the item at `index` of a list or an object.
+    #[inline]
+    fn separate(&mut self, index: usize) {
+        if index > 0 {
+            self.flush_if_full();
+            self.out.extend_from_slice(b", ");
+        }
+    }
+
+    /// Writes each item up to the `End`, and takes that too.
+    #[inline]
+    fn joined(
+        &mut self,
+        [open, close]: [u8; 2],
+        input: &mut &'a [u8],
+        item: impl Fn(&mut Self, &mut &'a [u8]),
+    ) {
+        self.out.push(open);
+        let mut index = 0;
+        while !compact::take_end(input) {
+            self.separate(index);
+            item(self, input);
+            index += 1;
+        }
+        self.out.push(close);
+    }
+
+    fn object(&mut self, input: &mut &'a [u8]) {
+        let first = self.fields.len();
+        while !compact::take_end(input) {
+            let (name, name_len) = compact::take_text(input);
+            let field = Field { name, name_len, rank: rank(name, name_len), value: input };
+            compact::skip(input);
+            // An insertion sort: it is stable, and the quickest for as few items as a struct has.
+            let mut place = self.fields.len();
+            self.fields.push(field);
+            let fields = &mut self.fields[..];
+            while place > first && field.is_before(&fields[place - 1]) {
+                fields[place] = fields[place - 1];
+                place -= 1;
             }
+            fields[place] = field;
         }
-    }
-
-    /// Writes the separator if another item follows, else takes the `End`.
-    fn goes_on(&mut self, input: &mut &[u8], separator: &[u8]) -> bool {
-        let more = !compact::ends(input);
-        if more {
-            self.out.extend(separator);
-        } else {
-            compact::token(input);
+        self.out.push(b'{');
+        for index in first..self.fields.len() {
+            let Field { name, name_len, mut value, .. } = self.fields[index];
+            self.separate(index - first);
+            self.string_at(name, name_len);
+            self.out.extend_from_slice(b": ");
+            self.value(&mut value);
         }
-        more
-    }
-
-    fn fields(&mut self, mut fields: Vec<(&[u8], &[u8])>) {
-        fields.sort_by_key(|(name, _)| *name);
-        let mut fields = fields.into_iter();
-        self.joined(*b"{}", |text, separator| {
-            let Some((name, mut value)) = fields.next() else { return false };
-            text.out.extend(separator);
-            text.string(name);
-            text.out.extend(b": ");
-            text.value(&mut value);
-            true
-        });
+        self.out.push(b'}');
+        self.fields.truncate(first);
     }
 
     /// Spells out a `Some` that plain JSON would merge with `None`.
-    fn some(&mut self, input: &mut &[u8], inner: fn(&mut Self, &mut &[u8])) {
+    fn some(&mut self, input: &mut &'a [u8], inner: fn(&mut Self, &mut &'a [u8])) {
         self.out.extend(b"Some(");
         inner(self, input);
         self.out.push(b')');
     }
 
     /// Scalars are quoted, as in Python. Lists and maps, which Python refuses, stay unquoted.
-    fn map_key(&mut self, input: &mut &[u8]) {
+    fn map_key(&mut self, input: &mut &'a [u8]) {
         match (compact::token(&mut { *input }), innermost(input)) {
             (Token::Some, Token::Null | Token::Text(b"null")) => {
                 compact::token(input);
@@ -222,25 +221,54 @@ impl JsonWriter<'_> {
         }
     }
 
-    fn string(&mut self, text: &[u8]) {
-        self.out.push(b'"');
-        for chunk in text.utf8_chunks() {
-            let mut rest = chunk.valid();
-            while !rest.is_empty() {
-                let is_plain = |b: &u8| matches!(b, b' '..=b'~') && !matches!(b, b'"' | b'\\');
-                let plain = rest.bytes().take(FLUSH_AT).take_while(is_plain).count();
-                self.out.extend(&rest.as_bytes()[..plain]);
-                let mut after = rest[plain..].chars();
-                if let Some(c) = after.next() {
-                    self.character(c);
-                }
-                rest = after.as_str();
-                self.flush();
+    /// Writes the first `len` bytes of `input` as a string.
+    #[inline]
+    fn string_at(&mut self, input: &[u8], len: usize) {
+        match input.first_chunk::<BLOCK>() {
+            Some(block) if len <= BLOCK && plain_len(block) >= len => {
+                let mut quoted = [b'"'; BLOCK + 1];
+                quoted[1..].copy_from_slice(block);
+                let end = self.out.len() + 1 + len;
+                self.out.extend_from_slice(&quoted);
+                self.out.truncate(end);
+                self.out.push(b'"');
             }
-            // Python's `surrogateescape`: no Rust string has a lone surrogate.
-            chunk.invalid().iter().for_each(|byte| self.unit(0xdc00 + u16::from(*byte)));
+            _ => self.string(&input[..len]),
+        }
+    }
+
+    pub(super) fn string(&mut self, mut text: &[u8]) {
+        self.out.push(b'"');
+        loop {
+            let (plain, rest) = text.split_at(plain_run(&text[..text.len().min(FLUSH_AT)]));
+            self.out.extend_from_slice(plain);
+            text = match rest {
+                [] => break,
+                [byte @ ..0x80, after @ ..] => {
+                    self.character(char::from(*byte));
+                    after
+                }
+                _ => self.beyond_ascii(rest),
+            };
+            self.flush_if_full();
         }
         self.out.push(b'"');
+    }
+
+    /// Writes the character that `text` starts with, and returns what follows it.
+    fn beyond_ascii<'t>(&mut self, text: &'t [u8]) -> &'t [u8] {
+        let encoded = text.get(..text[0].leading_ones() as usize).unwrap_or_default();
+        match str::from_utf8(encoded).ok().and_then(|it| it.chars().next()) {
+            Some(c) => {
+                self.character(c);
+                &text[encoded.len()..]
+            }
+            // Python's `surrogateescape`: no Rust string has a lone surrogate.
+            None => {
+                self.unit(0xdc00 + u16::from(text[0]));
+                &text[1..]
+            }
+        }
     }
 
     fn character(&mut self, c: char) {
@@ -258,7 +286,8 @@ impl JsonWriter<'_> {
     }
 
     fn unit(&mut self, unit: u16) {
-        let _ = write!(self.out, "\\u{unit:04x}");
+        let [a, b, c, d] = [12, 8, 4, 0].map(|shift| HEX_DIGITS[usize::from(unit >> shift & 15)]);
+        self.out.extend_from_slice(&[b'\\', b'u', a, b, c, d]);
     }
 }
 
@@ -269,5 +298,51 @@ fn innermost(mut input: &[u8]) -> Token<'_> {
             Token::Some => {}
             token => return token,
         }
+    }
+}
+
+/// The first `len` bytes of `input`, at most eight, as a big-endian number.
+#[inline]
+fn rank(input: &[u8], len: usize) -> u64 {
+    let word = input.first_chunk().copied().unwrap_or_else(|| {
+        std::array::from_fn(|index| input.get(index).copied().unwrap_or_default())
+    });
+    u64::from_be_bytes(word) & !u64::MAX.unbounded_shr(8 * len.min(8) as u32)
+}
+
+fn is_plain(byte: u8) -> bool {
+    matches!(byte, b' '..=b'~') && !matches!(byte, b'"' | b'\\')
+}
+
+/// How many bytes at the start of `block` need no escape.
+#[inline]
+fn plain_len(block: &[u8; BLOCK]) -> usize {
+    const ONES: u64 = u64::MAX / 255;
+    // Sets the high bit of the first byte that is not plain. A borrow or a carry can only disturb
+    // the bytes after that one.
+    let escapes = |word: u64| {
+        let equal_to = |byte: u8| (word ^ (ONES * u64::from(byte))).wrapping_sub(ONES);
+        let outside = word.wrapping_sub(ONES * 0x20) | word.wrapping_add(ONES) | word;
+        (outside | equal_to(b'"') | equal_to(b'\\')) & (ONES * 0x80)
+    };
+    let both = u128::from_le_bytes(*block);
+    match escapes(both as u64) {
+        0 => 8 + escapes((both >> 64) as u64).trailing_zeros() as usize / 8,
+        found => found.trailing_zeros() as usize / 8,
+    }
+}
+
+/// How many bytes at the start of `text` need no escape.
+#[inline]
+fn plain_run(text: &[u8]) -> usize {
+    let (blocks, tail) = text.as_chunks::<BLOCK>();
+    for (index, block) in blocks.iter().enumerate() {
+        if let len @ ..BLOCK = plain_len(block) {
+            return index * BLOCK + len;
+        }
+    }
+    match text.last_chunk() {
+        Some(last) => text.len() - BLOCK + plain_len(last),
+        None => tail.iter().take_while(|byte| is_plain(**byte)).count(),
     }
 }

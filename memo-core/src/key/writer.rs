@@ -1,11 +1,11 @@
 //! One key under construction: its compact bytes, the files that it names, and any failure.
 
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 use serde::Serialize;
 
 use super::{
-    buffer::Buffer,
+    buffer::{Buffer, put_word},
     compact::{self, Token, tag},
     serializer::{Encoder, Sink},
 };
@@ -106,19 +106,30 @@ impl Writer {
         }
     }
 
-    /// Replaces the `[files, value]` written since `start` by the value, and notes the files.
-    pub(super) fn unpack_files(&mut self, start: usize) -> Result<(), Error> {
+    /// Replaces the `[files, value]` written since `start` by the value, and returns the files.
+    pub(super) fn unpack_files(&mut self, start: usize) -> Result<Vec<PathBuf>, Error> {
+        let mut files = Vec::new();
         let pair = self.buffer.bytes()[start..].to_vec();
         let mut pair = compact::items(&pair);
         for mut name in compact::items(pair.next().unwrap_or_default()) {
             if let Token::Text(name) = compact::token(&mut name) {
                 let path = platform::path_from_bytes(name)
                     .ok_or_else(|| Error::new("an input file's name is not Unicode"))?;
-                self.input(Input::of_field(path));
+                files.push(path);
             }
         }
         self.replace(start, pair.next().unwrap_or_default());
-        Ok(())
+        Ok(files)
+    }
+
+    fn put_counted(&mut self, tag: u8, bytes: &[u8]) {
+        let len = u8::try_from(bytes.len()).unwrap_or(tag::LONG);
+        self.buffer.put_word(u16::from_le_bytes([tag, len]).into(), 2);
+        if len == tag::LONG {
+            self.buffer.put_word(bytes.len() as u64, 8);
+        }
+        self.buffer.put(bytes);
+        self.buffer.pad();
     }
 
     /// Replaces everything from `start` on with `tokens`. Padding depends on a token's position, so
@@ -137,6 +148,11 @@ impl Sink for Writer {
 
     #[inline]
     fn token(&mut self, first: u64, len: usize, rest: &[u8]) -> Result<(), Error> {
+        if let Some(spilled) = self.buffer.as_spilled() {
+            put_word(spilled, first, len);
+            spilled.extend_from_slice(rest);
+            return Ok(());
+        }
         self.buffer.put_word(first, len);
         match rest {
             [] => {}
@@ -147,19 +163,24 @@ impl Sink for Writer {
         Ok(())
     }
 
+    #[inline]
     fn counted(&mut self, tag: u8, bytes: &[u8]) -> Result<(), Error> {
-        let len = u8::try_from(bytes.len()).unwrap_or(tag::LONG);
-        self.buffer.put_word(u16::from_le_bytes([tag, len]).into(), 2);
-        if len == tag::LONG {
-            self.buffer.put_word(bytes.len() as u64, 8);
+        match self.buffer.as_spilled() {
+            Some(spilled) if bytes.len() < tag::LONG.into() => {
+                spilled.extend_from_slice(&[tag, bytes.len() as u8]);
+                spilled.extend_from_slice(bytes);
+            }
+            _ => self.put_counted(tag, bytes),
         }
-        self.buffer.put(bytes);
-        self.buffer.pad();
         Ok(())
     }
 
     #[inline(always)]
     fn writer(&mut self) -> Result<&mut Self, Error> {
         Ok(self)
+    }
+
+    fn note_file(&mut self, path: PathBuf) {
+        self.input(Input::of_field(path));
     }
 }

@@ -206,6 +206,8 @@ impl<T: Element + fmt::Debug> fmt::Debug for Array<T> {
 }
 
 impl<T: Element> Key for Array<T> {
+    const __MEMO_IS_AS_SERIALIZED: bool = true;
+
     fn __memo_key<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let digest = self.0.digest.get_or_init(|| hex(blake3::hash(self.bytes()).as_bytes()));
         self.fields("blake3", digest, serializer)

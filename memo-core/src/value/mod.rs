@@ -14,7 +14,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::store::entry::{Codec, Encoded, Entry};
+use crate::{
+    key::hashed::Pass,
+    store::entry::{Codec, Encoded, Entry},
+};
 
 /// Compares a value with its decoded copy, where its type is `PartialEq`.
 pub type Equality<V> = Option<fn(&V, &V) -> bool>;
@@ -30,7 +33,7 @@ where
     if let Some(plain) = npy::encode(value).or_else(|| numbers::encode(value)) {
         return Ok(plain);
     }
-    let (expected, size) = catch_panic(|| digest::of(value))?;
+    let (expected, size) = run_serde(|| digest::of(value))?;
     let attempt = |codec| {
         let bytes = codec::encode(codec, value, size)?;
         let copy: V = codec::decode(codec, &bytes)?;
@@ -45,7 +48,7 @@ where
         }
         Ok(Encoded::bytes(codec, expected, bytes))
     };
-    catch_panic(|| attempt(Codec::Bincode)).or_else(|_| catch_panic(|| attempt(Codec::MessagePack)))
+    run_serde(|| attempt(Codec::Bincode)).or_else(|_| run_serde(|| attempt(Codec::MessagePack)))
 }
 
 /// The entry's value, if it is a `V` with the digest that was stored. `salt` is what was mixed
@@ -69,13 +72,14 @@ fn decode_with_serde<V: Serialize + DeserializeOwned>(entry: &Entry, expected: u
         let value = codec::decode(entry.trailer.codec, entry.payload.bytes())?;
         Ok(digest::matches(&value, expected)?.then_some(value))
     };
-    catch_panic(checked).ok().flatten()
+    run_serde(checked).ok().flatten()
 }
 
 pub(crate) use npy::is_array;
 
-/// Turns a panic into an error. A user's `Deserialize` may panic on bytes that another type wrote,
-/// which must only be a miss.
-fn catch_panic<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err("its serde code panicked".into()))
+/// Runs a value's serde code for an entry, and turns a panic into an error. A user's `Deserialize`
+/// may panic on bytes that another type wrote, which must only be a miss.
+fn run_serde<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+    catch_unwind(AssertUnwindSafe(|| Pass::Entry.run(work)))
+        .unwrap_or_else(|_| Err("its serde code panicked".into()))
 }

@@ -33,6 +33,10 @@ impl Wording for BuildWording {
         }
     }
 
+    fn reads_outlines(&self) -> bool {
+        false
+    }
+
     /// The first of `others` wins a tie.
     fn nearest(&self, _: &Subject, key: &str, others: &[&str]) -> Option<String> {
         let new = Summary::of(key);

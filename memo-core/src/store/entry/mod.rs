@@ -89,10 +89,12 @@ pub(crate) enum Field {
     Dependencies = 1,
     /// The time from which its `ttl` counts, where that is before its creation.
     AgedFrom = 2,
+    /// For a key whose text is cut: that text with a hash for each long value, in at most 2 KiB.
+    KeyOutline = 3,
 }
 
 impl Field {
-    const ALL: &[Self] = &[Self::Dependencies, Self::AgedFrom];
+    const ALL: &[Self] = &[Self::Dependencies, Self::AgedFrom, Self::KeyOutline];
 }
 
 /// What an entry says of itself besides its value.
@@ -107,6 +109,10 @@ pub(crate) struct Label {
 }
 
 impl Label {
+    pub(crate) fn key_outline(&self) -> Option<&str> {
+        str::from_utf8(self.extras.get(&Field::KeyOutline)?).ok()
+    }
+
     /// The length of the trailer that holds this label.
     pub(crate) fn trailer_len(&self) -> u64 {
         let extras = self.extras.values().map(|value| 3 + value.len()).sum::<usize>();

@@ -9,6 +9,7 @@ mod clear;
 mod costly;
 mod cycle;
 pub(crate) mod file;
+mod hints;
 mod histogram;
 mod holder;
 #[cfg(feature = "__admin")]
