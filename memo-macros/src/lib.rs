@@ -74,6 +74,8 @@ pub fn memoize(options: TokenStream, item: TokenStream) -> TokenStream {
 /// | `#[memo(skip)]` | it does not count |
 /// | `#[memo(file)]` | it names files, which also count by content |
 /// | `#[memo(with = function)]` | `function(&field)` counts in its place |
+/// | `#[memo(rename = "old")]` | it has this name in the key, so renaming it changes no key |
+/// | `#[memo(skip_if_default)]` | it is left out while it has its type's default, so adding it changes no key |
 ///
 /// For a renamed dependency, put `#[memo(crate = path)]` on the type.
 ///
