@@ -5,7 +5,8 @@
 
 use std::collections::BTreeSet;
 
-use super::locate::{Located, MemoizedFunction, locate, with_program};
+use super::build::Build;
+use super::locate::{Located, MemoizedFunction, locate};
 use super::program::{ItemId, Program, Trait};
 use super::project::Compilation;
 use super::reach::{Executed, executed};
@@ -36,7 +37,8 @@ impl Activity {
     pub(super) fn of(function: &MemoizedFunction, compilation: &Compilation) -> Self {
         // Only an editor names no root file, and it runs nothing.
         let found = compilation.root.as_ref().and_then(|_| {
-            with_program(function, compilation, false, |program| {
+            Build::with(function, compilation, false, |build| {
+                let (program, _) = build.built();
                 locate(program, function).map(|located| Self::of_located(program, &located))
             })
         });

@@ -1,10 +1,8 @@
 //! Finds the memoized function among the items of the crate being compiled.
 
-use std::cell::RefCell;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::program::{ItemId, Program};
-use super::project::{Compilation, Project};
 use super::syntax::attribute::Attribute;
 use super::syntax::declaration::ItemKind;
 use super::syntax::token::{Token, walk};
@@ -33,59 +31,6 @@ pub(super) struct Located {
     pub(super) hosts: Vec<ItemId>,
     /// The macro calls that enclose the function, which may add bounds to it.
     pub(super) wrappers: Vec<ItemId>,
-}
-
-thread_local! {
-    /// The crate is read once and reused, which works because the compiler expands all its
-    /// attributes on one thread.
-    static LAST: RefCell<Option<Program>> = const { RefCell::new(None) };
-}
-
-/// Runs `work` on the crate that holds the function. None if the function's file is unknown.
-///
-/// With `recheck`, sources that were read for an earlier function are compared with their files.
-pub(super) fn with_program<T>(
-    function: &MemoizedFunction,
-    compilation: &Compilation,
-    recheck: bool,
-    work: impl FnOnce(&mut Program) -> T,
-) -> Option<T> {
-    let position = function.name_position.as_ref().or(function.attribute.as_ref())?;
-    // An editor keeps the macro loaded while files change and other crates are checked.
-    let is_current = |program: &Program| {
-        program.project.compilation == *compilation
-            && (compilation.root.is_some() || has_file(program, &position.file))
-            && (!recheck || program.project.sources.are_unchanged())
-    };
-    let mut program =
-        LAST.take().filter(is_current).unwrap_or_else(|| load(compilation, &position.file));
-    let outcome = work(&mut program);
-    LAST.set(Some(program));
-    Some(outcome)
-}
-
-/// Reads the crate that `file` belongs to.
-fn load(compilation: &Compilation, file: &Path) -> Program {
-    let open = || Project::open(compilation.clone());
-    if let Some(root) = &compilation.root {
-        return Program::load(open(), root);
-    }
-    let mut roots = Vec::new();
-    if let Some(package) = open().package {
-        let folders = file.ancestors().skip(1).take_while(|f| f.starts_with(&package.folder));
-        roots.extend(folders.map(|folder| folder.join("main.rs")));
-        roots.extend(package.declared_roots.iter().cloned());
-        let is_library = compilation.variable("CARGO_BIN_NAME").is_none();
-        roots.insert(if is_library { 0 } else { roots.len() }, package.library.clone());
-    }
-    let programs =
-        roots.iter().filter(|root| root.is_file()).map(|root| Program::load(open(), root));
-    let mut programs = programs.filter(|program| has_file(program, file));
-    programs.next().unwrap_or_else(|| Program::load(open(), file))
-}
-
-fn has_file(program: &Program, file: &Path) -> bool {
-    program.krate(Program::CURRENT).files.iter().any(|own| **own == *file)
 }
 
 pub(super) fn locate(program: &mut Program, function: &MemoizedFunction) -> Option<Located> {

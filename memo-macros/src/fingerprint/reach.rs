@@ -14,8 +14,18 @@ use super::syntax::declaration::ItemKind;
 use super::syntax::token::Name;
 
 /// Every item that the function reaches, together with the items that generate it.
-pub(super) fn reach(program: &mut Program, located: &Located) -> Reached {
-    Walk::from(program, located, Extent::Hashed).outcome
+pub(super) fn reach(program: &mut Program, located: &Located, extent: Extent) -> Reached {
+    let mut walk = Walk::from(program, located, extent);
+    // The key shows what `Serialize` does only for arguments that it holds that way. Another crate
+    // may serialize any other.
+    let may_serialize = walk.calls.contains_key("serialize")
+        || walk.visited.iter().any(|(_, summary)| !summary.crates.is_empty());
+    if extent == Extent::Extended && walk.has_serialize_bound && may_serialize {
+        walk.open_all_impls(Trait::Foreign("Serialize".into()));
+        walk.admit_candidates();
+        walk.finish();
+    }
+    walk.outcome
 }
 
 /// Every item whose code may run during a call of the function, whatever has a `version`.
@@ -23,7 +33,7 @@ pub(super) fn executed(program: &mut Program, located: &Located) -> Executed {
     let mut walk = Walk::from(program, located, Extent::Signature);
     let own = walk.visited.iter().filter(|(id, _)| !walk.is_in_build_script(*id));
     let own = own.map(|(_, summary)| summary.effects).collect();
-    walk.callees = Extent::Whole;
+    walk.extent = Extent::Whole;
     walk.queue = std::mem::take(&mut walk.unentered);
     walk.finish();
 
@@ -69,8 +79,8 @@ enum Candidate {
 struct Walk<'a> {
     program: &'a mut Program,
     function: ItemId,
-    /// How much is read of the other memoized functions.
-    callees: Extent,
+    /// How much of each item is read. `Signature` holds only for the other memoized functions.
+    extent: Extent,
     /// The memoized functions of which only the signature was read.
     unentered: Vec<ItemId>,
     visited: Vec<(ItemId, Rc<Summary>)>,
@@ -82,6 +92,7 @@ struct Walk<'a> {
     /// member of any type.
     calls: HashMap<Name, bool>,
     open: HashSet<Trait>,
+    has_serialize_bound: bool,
     waiting: Vec<Candidate>,
     /// Candidates that need no further check until a trait is opened, or until the type that they
     /// are filed under is reached.
@@ -89,13 +100,13 @@ struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    /// Walks from the function as far as `callees` allows.
-    fn from(program: &'a mut Program, located: &Located, callees: Extent) -> Self {
+    /// Walks from the function as far as `extent` allows.
+    fn from(program: &'a mut Program, located: &Located, extent: Extent) -> Self {
         let Located { function, hosts, wrappers } = located;
         let mut walk = Walk {
             program,
             function: *function,
-            callees,
+            extent,
             unentered: Vec::new(),
             visited: Vec::new(),
             reached: Vec::new(),
@@ -103,6 +114,7 @@ impl<'a> Walk<'a> {
             outcome: Reached::default(),
             calls: HashMap::new(),
             open: HashSet::new(),
+            has_serialize_bound: false,
             waiting: Vec::new(),
             parked: HashMap::new(),
         };
@@ -135,7 +147,7 @@ impl<'a> Walk<'a> {
     }
 
     fn summary(&mut self, id: ItemId) -> Rc<Summary> {
-        let mut extent = self.callees;
+        let mut extent = self.extent;
         if extent == Extent::Signature {
             let item = self.program.item(id);
             let is_memoized = self.program.memoize_attribute(&item).is_some_and(|found| found.1);
@@ -241,9 +253,16 @@ impl<'a> Walk<'a> {
     }
 
     fn open(&mut self, opened: Trait) {
-        if matches!(&opened, Trait::Foreign(name) if is_neutral_bound(name))
-            || !self.open.insert(opened.clone())
-        {
+        match &opened {
+            Trait::Foreign(name) if is_neutral_bound(name) => {
+                self.has_serialize_bound |= &**name == "Serialize";
+            }
+            _ => self.open_all_impls(opened),
+        }
+    }
+
+    fn open_all_impls(&mut self, opened: Trait) {
+        if !self.open.insert(opened.clone()) {
             return;
         }
         self.waiting.extend(self.parked.drain().flat_map(|(_, parked)| parked));

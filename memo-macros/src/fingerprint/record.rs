@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::build::Build;
 use super::digest::digest;
-use super::locate::{Located, MemoizedFunction, locate, with_program};
-use super::program::{BuildInput, Program};
+use super::locate::{Located, MemoizedFunction, locate};
+use super::program::{BuildInput, Extent, Program};
 use super::project::Compilation;
-use super::reach::reach;
+use super::reach::{Reached, reach};
 use super::syntax::canonical::canonical;
 use super::syntax::meanings::UsualNames;
 use super::syntax::renames::renames;
@@ -22,6 +23,8 @@ pub(super) struct Fingerprint {
     pub(super) conditions: BTreeSet<String>,
     /// What counts beyond `items`. It is kept out of the id, which must stay as it was released.
     pub(super) extra: BTreeMap<String, String>,
+    /// The `cfg` predicates that count beyond `conditions`.
+    pub(super) extra_conditions: BTreeSet<String>,
     /// For the function's first use: what may affect its result and cannot be hashed.
     pub(super) warnings: BTreeSet<String>,
     /// Why only the function itself was hashed, if so.
@@ -30,28 +33,36 @@ pub(super) struct Fingerprint {
 
 impl Fingerprint {
     pub(super) fn of(function: &MemoizedFunction, compilation: &Compilation) -> Self {
-        let of_program = |program: &mut Program| match locate(program, function) {
-            Some(located) => Self::of_located(program, &located),
-            None => Self::alone(function, "it was not found in the crate's source files"),
+        let of_build = |build: &mut Build| {
+            let Some(located) = locate(&mut build.listed, function) else {
+                return Self::alone(function, "it was not found in the crate's source files");
+            };
+            let reached = reach(&mut build.listed, &located, Extent::Hashed);
+            let mut fingerprint =
+                Self::of_reached(&mut build.listed, &located, &reached, Extent::Hashed);
+            fingerprint.add_extra(function, build);
+            fingerprint
         };
-        with_program(function, compilation, true, of_program).unwrap_or_else(|| {
+        Build::with(function, compilation, true, of_build).unwrap_or_else(|| {
             Self::alone(function, "the compiler did not say which file it is in")
         })
     }
 
-    fn of_located(program: &mut Program, located: &Located) -> Self {
-        let reached = reach(program, located);
+    pub(super) fn of_reached(
+        program: &mut Program,
+        located: &Located,
+        reached: &Reached,
+        extent: Extent,
+    ) -> Self {
         let mut values: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
         let mut conditions = BTreeSet::new();
         let mut files = Vec::new();
         let short = program.short_labels(&reached.items);
-        for id in reached.items {
-            let krate = program.item(id).krate;
-            files.extend(
-                program.summary(id).files.iter().map(|file| (krate, file.as_path().into())),
-            );
-            let mut hash = program.summary(id).digest.clone();
-            let portable = &program.summary(id).portable;
+        for &id in &reached.items {
+            let (krate, summary) = (program.item(id).krate, program.summary_of(id, extent));
+            files.extend(summary.files.iter().map(|file| (krate, file.as_path().into())));
+            let mut hash = summary.digest.clone();
+            let portable = &summary.portable;
             let by_path = portable.iter().filter(|(_, target)| !short.contains_key(target));
             let by_path: BTreeSet<_> = by_path
                 .map(|(name, target)| format!(" {name} = {}", program.item(*target).label))
@@ -74,7 +85,7 @@ impl Fingerprint {
             let label = short.get(&id).cloned().unwrap_or_else(|| program.item(id).label.clone());
             values.entry(label).or_default().insert(hash);
         }
-        for fact in reached.facts {
+        for fact in reached.facts.iter().cloned() {
             match fact {
                 BuildInput::Known(name, value) => values.entry(name).or_default().insert(value),
                 BuildInput::Condition(predicate) => conditions.insert(predicate),
@@ -82,7 +93,7 @@ impl Fingerprint {
         }
         // A file that was saved after the compiler read it changes the fingerprint, so that a later
         // build of the new text does not reuse this build's results.
-        for krate in reached.crates {
+        for &krate in &reached.crates {
             files.extend(program.krate(krate).files.iter().map(|file| (krate, file.clone())));
         }
         for (krate, file) in files {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::{CrateId, Program};
 use crate::fingerprint::digest::digest;
-use crate::fingerprint::project::normalize;
+use crate::fingerprint::project::{is_hashed, normalize};
 use crate::fingerprint::syntax::import::Path as CodePath;
 use crate::fingerprint::syntax::rules::rule_bodies;
 use crate::fingerprint::syntax::token::{Token, TokenKind, split_expressions, walk};
@@ -155,8 +155,7 @@ impl Program {
         let mut lines = Vec::new();
         for entry in fs::read_dir(folder).ok()?.flatten() {
             let (path, name) = (entry.path(), entry.file_name().to_string_lossy().into_owned());
-            let may_loop = path.is_symlink() && path.is_dir();
-            if !(may_loop || name.starts_with('.') || name.ends_with(".rs")) {
+            if is_hashed(&path) {
                 lines.extend(self.content_digest(&path).map(|hash| format!("{name} {hash}")));
             }
         }

@@ -15,6 +15,7 @@ mod lookup;
 mod meanings;
 mod receiver;
 mod resolve;
+mod statics;
 mod summary;
 mod template;
 mod traits;
@@ -67,6 +68,7 @@ pub(super) struct Program {
     traits: traits::TraitCache,
     contents: HashMap<PathBuf, Option<String>>,
     summaries: HashMap<(ItemId, Extent), Rc<Summary>>,
+    static_users: HashMap<ItemId, Rc<[ItemId]>>,
 }
 
 pub(super) struct Crate {
@@ -197,6 +199,7 @@ impl Program {
             traits: traits::TraitCache::default(),
             contents: HashMap::new(),
             summaries: HashMap::new(),
+            static_users: HashMap::new(),
         };
         program.index_crate(root, package, String::new());
         program
@@ -219,6 +222,25 @@ impl Program {
         }
         let package = krate.package.as_ref().filter(|_| !self.is_build_tool(id))?;
         Some(package.library_name.clone())
+    }
+
+    pub(super) fn package_name(&self, id: CrateId) -> Option<&str> {
+        self.krate(id).package.as_ref().map(|package| &*package.name)
+    }
+
+    /// The crates that `extern crate` has the compiler search for, in a build without cargo.
+    pub(super) fn crates_found_by_search(&self) -> Vec<String> {
+        let krate = self.krate(Self::CURRENT);
+        let bindings = self.scope(krate.root).names.values().flatten();
+        let names = bindings.filter_map(|binding| match &binding.target {
+            BindingTarget::ExternCrate(name, _) if krate.package.is_none() => Some(&**name),
+            _ => None,
+        });
+        let is_known = |name: &str| {
+            matches!(name, "self" | "std" | "core" | "alloc" | "proc_macro" | "test" | "memo")
+                || krate.externs.iter().any(|(own, _)| own == name)
+        };
+        names.filter(|name| !is_known(name)).map(str::to_owned).collect()
     }
 
     /// Whether the crate is a build script or a procedural macro that the current crate relies on.
@@ -276,7 +298,7 @@ impl Program {
     }
 
     /// Whether the crate shares its features and environment with the one being compiled.
-    fn is_in_current_package(&self, krate: CrateId) -> bool {
+    pub(super) fn is_in_current_package(&self, krate: CrateId) -> bool {
         let folder = |id| self.krate(id).package.as_ref().map(|package| &package.folder);
         folder(krate) == folder(Self::CURRENT)
     }

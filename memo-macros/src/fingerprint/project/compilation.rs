@@ -21,6 +21,10 @@ pub(crate) struct Compilation {
     pub(crate) libraries: Vec<PathBuf>,
     /// The files of its direct dependencies.
     pub(crate) externs: Vec<PathBuf>,
+    /// Those dependencies by name, with the ones that the compiler is to search for.
+    pub(crate) named_externs: Vec<(String, Option<PathBuf>)>,
+    /// Whether this run generates code while its dependencies may still be generating theirs.
+    pub(crate) is_pipelined: bool,
     pub(crate) features: Vec<String>,
     /// False only if `cfg(test)` is surely off.
     pub(crate) may_be_test: bool,
@@ -48,7 +52,18 @@ impl Compilation {
         };
         let paths = arguments.iter().filter(|argument| argument.ends_with(".rs"));
         let root = paths.map(|path| normalize(path.as_ref())).find(|path| path.is_file());
+        let joined = arguments.iter().filter_map(|argument| argument.strip_prefix("--extern="));
+        let named_externs = values("--extern").map(String::as_str).chain(joined).map(|value| {
+            let (name, file) = value.split_once('=').map_or((value, None), |(n, f)| (n, Some(f)));
+            // Options may precede the name, as in `priv:name`.
+            (name.rsplit(':').next().unwrap_or(name).to_owned(), file.map(PathBuf::from))
+        });
         Self {
+            named_externs: named_externs.collect(),
+            is_pipelined: values("--extern").any(|value| value.ends_with(".rmeta"))
+                && arguments
+                    .iter()
+                    .any(|each| each.starts_with("--emit=") && each.contains("link")),
             variables: BTreeMap::new(),
             name: values("--crate-name").next().cloned(),
             output: values("--out-dir").next().map(|path| normalize(path.as_ref())),

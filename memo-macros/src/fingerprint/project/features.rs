@@ -58,13 +58,13 @@ impl Project {
         let is_weak = key.ends_with('?');
         let key = key.trim_start_matches("dep:").trim_end_matches('?');
         let mut implied = Vec::new();
-        for dependency in &package.dependencies {
+        for (index, dependency) in package.dependencies.iter().enumerate() {
             let applies = dependency.table == "dependencies"
                 || with_tests && dependency.table.starts_with("dev");
             let is_meant = if name == BUILT { !dependency.optional } else { dependency.key == key };
             if applies
                 && is_meant
-                && let Extern::Local(target) = self.locate(package, dependency)
+                && let Extern::Local(target) = self.locate(package, index)
             {
                 let mut names = Vec::from_iter(feature.map(str::to_owned));
                 if !is_weak {

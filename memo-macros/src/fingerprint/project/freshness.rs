@@ -1,4 +1,4 @@
-//! Notices a source file that was saved after the compiler read it.
+//! Notices a source that was changed after the compiler read it.
 //!
 //! The fingerprint would then describe the new text while the program runs the old code, and the
 //! next build would trust results that the old code stored. A long build of a dependency leaves
@@ -8,7 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
-use super::{Compilation, Package};
+use super::{Compilation, Package, is_hashed};
 
 /// When the compiler was started on one crate.
 pub(crate) struct BuildStart {
@@ -19,7 +19,8 @@ pub(crate) struct BuildStart {
 
 impl BuildStart {
     pub(crate) fn of_current(compilation: &Compilation, package: &Package) -> Option<Self> {
-        let stamp = stamp(compilation.output.as_ref()?, package, compilation.suffix.as_ref()?);
+        let stamp =
+            stamp(compilation.output.as_ref()?, &package.name, compilation.suffix.as_ref()?);
         Some(Self { time: stamp?, read: None })
     }
 
@@ -40,7 +41,7 @@ impl BuildStart {
             }
             let list = entry.path();
             let read = fs::read_to_string(&list).ok().filter(|_| suffix.starts_with('-'))?;
-            let time = stamp(list.parent()?, package, suffix).or_else(|| modified(&list))?;
+            let time = stamp(list.parent()?, &package.name, suffix).or_else(|| modified(&list))?;
             Some(Self { time, read: Some(read) })
         });
         builds.filter(|build| build.lists(&package.library)).max_by_key(|build| build.time)
@@ -55,9 +56,7 @@ impl BuildStart {
 
     fn lists(&self, file: &Path) -> bool {
         let Some(read) = &self.read else { return true };
-        let rule = read.lines().next().unwrap_or_default().trim().replace("\\ ", "\0");
-        rule.split(' ').skip(1).any(|entry| {
-            let entry = PathBuf::from(entry.replace('\0', " "));
+        listed_files(read).iter().any(|entry| {
             // The listed paths are relative to the compiler's unknown working folder, and may start
             // with `..`, so only their ends are compared.
             let tail: Vec<_> = entry.iter().rev().take_while(|part| *part != "..").collect();
@@ -66,13 +65,37 @@ impl BuildStart {
     }
 }
 
+/// The files that the compiler read, from the text of its `.d` file.
+pub(super) fn listed_files(list: &str) -> Vec<PathBuf> {
+    let rule = list.lines().next().unwrap_or_default().trim().replace("\\ ", "\0");
+    rule.split(' ').skip(1).map(|entry| entry.replace('\0', " ").into()).collect()
+}
+
+/// When the build script of the package being compiled last ended.
+pub(crate) fn build_script_end(compilation: &Compilation) -> Option<SystemTime> {
+    modified(&Path::new(compilation.variable("OUT_DIR")?).with_file_name("root-output"))
+}
+
+/// Whether a file, or any hashed file in a folder, was saved after `time`. With `counts_folders`, a
+/// file that was added or removed counts too, whatever its own time.
+pub(crate) fn has_later_change(path: &Path, time: SystemTime, counts_folders: bool) -> bool {
+    let is_later = modified(path).is_some_and(|own| time < own && own <= SystemTime::now());
+    let Ok(entries) = fs::read_dir(path) else {
+        return is_later;
+    };
+    let mut paths = entries.flatten().map(|entry| entry.path()).filter(|path| is_hashed(path));
+    !path.join("CACHEDIR.TAG").is_file()
+        && (counts_folders && is_later
+            || paths.any(|path| has_later_change(&path, time, counts_folders)))
+}
+
 /// Cargo touches this file before it starts the compiler. That is undocumented, so the file may be
 /// missing.
-fn stamp(output: &Path, package: &Package, suffix: &str) -> Option<SystemTime> {
-    let file = format!(".fingerprint/{}{suffix}/invoked.timestamp", package.name);
+pub(super) fn stamp(output: &Path, package: &str, suffix: &str) -> Option<SystemTime> {
+    let file = format!(".fingerprint/{package}{suffix}/invoked.timestamp");
     modified(&output.parent()?.join(file))
 }
 
-fn modified(path: &Path) -> Option<SystemTime> {
+pub(super) fn modified(path: &Path) -> Option<SystemTime> {
     path.metadata().ok()?.modified().ok()
 }

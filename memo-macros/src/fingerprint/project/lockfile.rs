@@ -36,6 +36,10 @@ impl Lockfile {
         self.entries(package).next().is_some()
     }
 
+    pub(super) fn has_path_package(&self, name: &str) -> bool {
+        self.packages.iter().any(|locked| locked.name == name && locked.source.is_none())
+    }
+
     /// The versions of the package `name` that `owner` depends on.
     pub(super) fn dependency(&self, owner: &Package, name: &str) -> Vec<&LockedPackage> {
         let references: Vec<_> = self.entries(owner).flat_map(|own| &own.dependencies).collect();

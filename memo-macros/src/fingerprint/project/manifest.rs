@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use toml_span::Value;
 
-use super::{Sources, normalize};
+use super::document::parse;
+use super::{Sources, View, normalize};
 
 pub(crate) struct Package {
     pub(crate) name: String,
@@ -39,12 +40,12 @@ pub(super) struct Dependency {
 }
 
 impl Package {
-    pub(super) fn read(folder: &Path, sources: &mut Sources) -> Option<Self> {
+    pub(super) fn read(folder: &Path, sources: &mut Sources, view: View) -> Option<Self> {
         let text = sources.text(&folder.join("Cargo.toml"))?;
-        let manifest = toml_span::parse(&text).ok()?;
+        let manifest = parse(&text, view)?;
         let name = string(&manifest, "/package/name")?;
-        let (workspace, workspace_text) = find_workspace(folder, &manifest, sources);
-        let shared = toml_span::parse(&workspace_text).ok()?;
+        let (workspace, workspace_text) = find_workspace(folder, &manifest, sources, view);
+        let shared = parse(&workspace_text, view)?;
 
         let targets = entries(&manifest, "/target").map(|(_, target)| target);
         let tables = targets.chain([&manifest]).flat_map(|holder| entries(holder, ""));
@@ -124,12 +125,12 @@ impl Dependency {
 }
 
 /// The `[patch]` entries of the workspace in `root`, and of cargo's configuration above it.
-pub(super) fn patches(root: &Path, sources: &mut Sources) -> Vec<Dependency> {
+pub(super) fn patches(root: &Path, sources: &mut Sources, view: View) -> Vec<Dependency> {
     let configurations = root.ancestors().map(|base| (base, ".cargo/config.toml"));
     let mut patches = Vec::new();
     for (base, file) in configurations.chain([(root, "Cargo.toml")]) {
         let text = sources.text(&base.join(file)).unwrap_or_default();
-        let Ok(document) = toml_span::parse(&text) else {
+        let Some(document) = parse(&text, view) else {
             continue;
         };
         let patched = entries(&document, "/patch").flat_map(|(_, source)| entries(source, ""));
@@ -139,11 +140,16 @@ pub(super) fn patches(root: &Path, sources: &mut Sources) -> Vec<Dependency> {
 }
 
 /// The folder and the manifest of the package's workspace.
-fn find_workspace(folder: &Path, manifest: &Value<'_>, sources: &mut Sources) -> (PathBuf, String) {
+fn find_workspace(
+    folder: &Path,
+    manifest: &Value<'_>,
+    sources: &mut Sources,
+    view: View,
+) -> (PathBuf, String) {
     let start = normalize(&folder.join(string(manifest, "/package/workspace").unwrap_or_default()));
     let found = start.ancestors().find_map(|candidate| {
         let text = sources.text(&candidate.join("Cargo.toml"))?;
-        let is_root = toml_span::parse(&text).ok()?.has_key("workspace");
+        let is_root = parse(&text, view)?.has_key("workspace");
         is_root.then(|| (candidate.to_owned(), text))
     });
     found.unwrap_or_else(|| (folder.to_owned(), String::new()))

@@ -1,8 +1,12 @@
 //! What cargo knows: the crate being compiled, its package, and where its dependencies are.
 
+mod artifact;
+mod built;
 mod compilation;
+mod document;
 mod features;
 mod freshness;
+mod linked;
 mod lockfile;
 mod manifest;
 mod sources;
@@ -12,11 +16,12 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 pub(super) use self::compilation::Compilation;
-pub(super) use self::freshness::BuildStart;
+pub(super) use self::freshness::{BuildStart, build_script_end, has_later_change};
+pub(super) use self::linked::Linked;
 use self::lockfile::Lockfile;
 use self::manifest::Dependency;
 pub(super) use self::manifest::Package;
-pub(super) use self::sources::{Sources, normalize};
+pub(super) use self::sources::{Sources, is_hashed, normalize};
 
 /// Crates that pass values along without affecting them, so that their versions do not count.
 const NEUTRAL_CRATES: [&str; 13] = [
@@ -49,21 +54,42 @@ pub(super) enum Extern {
     Foreign(Rc<ForeignCrate>),
 }
 
+/// Where a project's facts come from.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum View {
+    /// The manifests and the lock file alone. Code ids are made in this view, so it must not change.
+    Listed,
+    /// Those, corrected by what the compiler was given.
+    Built,
+}
+
 pub(super) struct Project {
+    view: View,
     pub(super) compilation: Compilation,
     pub(super) sources: Sources,
     /// The package being compiled; none without cargo.
     pub(super) package: Option<Rc<Package>>,
     lockfile: Lockfile,
+    lock_folder: Option<PathBuf>,
     patches: Vec<Dependency>,
+    linked: Linked,
+    /// The crate for each pair of a package's folder and a dependency's place in its list.
+    located: HashMap<(PathBuf, usize), Extern>,
+    /// The crates that the compiler was given and that no manifest lists, found on first use.
+    unlisted: Option<Vec<(String, Extern)>>,
     /// The enabled features without and with `dev-dependencies`, computed on first use.
     features: Option<[features::Enabled; 2]>,
     packages: HashMap<PathBuf, Option<Rc<Package>>>,
 }
 
 impl Project {
-    pub(super) fn open(compilation: Compilation) -> Self {
+    pub(super) fn open(compilation: Compilation, view: View) -> Self {
         let mut project = Self {
+            view,
+            linked: Linked::of(&compilation),
+            located: HashMap::new(),
+            unlisted: None,
+            lock_folder: None,
             compilation,
             sources: Sources::default(),
             package: None,
@@ -75,27 +101,81 @@ impl Project {
         let folder = project.compilation.variable("CARGO_MANIFEST_DIR").map(PathBuf::from);
         project.package = folder.and_then(|folder| project.package_in(&folder));
         if let Some((root, lockfile)) = project.find_lockfile() {
-            project.patches = manifest::patches(&root, &mut project.sources);
+            project.patches = manifest::patches(&root, &mut project.sources, view);
+            project.lock_folder = Some(root);
             project.lockfile = lockfile;
         }
         project
     }
 
     /// The crates that a package's code can name, each under that name.
-    pub(super) fn externs(&mut self, package: &Package) -> Vec<(String, Extern)> {
-        let externs = package.dependencies.iter().map(|dependency| {
-            let found = self.locate(package, dependency);
+    pub(super) fn externs(&mut self, package: Option<&Package>) -> Vec<(String, Extern)> {
+        let mut externs = Vec::new();
+        for (owner, index) in
+            package.iter().flat_map(|p| (0..p.dependencies.len()).map(move |i| (p, i)))
+        {
+            let (found, dependency) = (self.locate(owner, index), &owner.dependencies[index]);
             let name = match &found {
                 Extern::Local(local) if !dependency.renamed => local.library_name.clone(),
                 _ if dependency.key == "memo-core" => "memo".to_owned(),
                 _ => dependency.key.replace('-', "_"),
             };
-            (name, found)
-        });
-        externs.collect()
+            externs.push((name, found));
+        }
+        if self.view == View::Built && package.is_none_or(|package| self.is_current(package)) {
+            let unlisted = self.unlisted.take().unwrap_or_else(|| self.unlisted(&externs));
+            externs.extend(self.unlisted.insert(unlisted).iter().cloned());
+        }
+        externs
     }
 
-    fn locate(&mut self, owner: &Package, dependency: &Dependency) -> Extern {
+    /// Describes the project's own packages and what they depend on, to compare two views.
+    pub(super) fn outline(&mut self) -> Vec<String> {
+        let mut lines = Vec::new();
+        let mut packages = vec![self.package.clone()];
+        let mut next = 0;
+        while let Some(package) = packages.get(next).cloned() {
+            lines.extend(package.iter().map(|own| format!("{:?} {:?}", own.folder, own.workspace)));
+            for (name, found) in self.externs(package.as_deref()) {
+                match found {
+                    Extern::Foreign(foreign) => lines.push(format!("{name} {foreign:?}")),
+                    Extern::Local(local) => {
+                        lines.push(format!("{name} {:?}", local.folder));
+                        if !packages.iter().flatten().any(|known| Rc::ptr_eq(known, &local)) {
+                            packages.push(Some(local));
+                        }
+                    }
+                }
+            }
+            next += 1;
+        }
+        lines
+    }
+
+    /// The artifacts of the dependencies. They are complete once `outline` has run.
+    pub(super) fn take_linked(&mut self) -> Linked {
+        std::mem::take(&mut self.linked)
+    }
+
+    fn is_current(&self, package: &Package) -> bool {
+        self.package.as_ref().is_some_and(|current| current.folder == package.folder)
+    }
+
+    /// The crate behind the dependency at `index` in its owner's list.
+    fn locate(&mut self, owner: &Package, index: usize) -> Extern {
+        let (key, dependency) = ((owner.folder.clone(), index), &owner.dependencies[index]);
+        if let Some(known) = self.located.get(&key) {
+            return known.clone();
+        }
+        let found = match self.find_listed(owner, dependency) {
+            Extern::Foreign(neutral) if neutral.version.is_none() => Extern::Foreign(neutral),
+            listed if self.view == View::Built => self.find_built(owner, dependency, listed),
+            listed => listed,
+        };
+        self.located.entry(key).or_insert(found).clone()
+    }
+
+    fn find_listed(&mut self, owner: &Package, dependency: &Dependency) -> Extern {
         let package = dependency.package.clone();
         // One of the project's own crates may have the name of a neutral crate.
         let is_own = dependency.path.is_some() && !package.starts_with("memo-");
@@ -118,7 +198,9 @@ impl Project {
     fn package_in(&mut self, folder: &Path) -> Option<Rc<Package>> {
         let entry = self.packages.entry(normalize(folder));
         entry
-            .or_insert_with_key(|folder| Package::read(folder, &mut self.sources).map(Rc::new))
+            .or_insert_with_key(|folder| {
+                Package::read(folder, &mut self.sources, self.view).map(Rc::new)
+            })
             .clone()
     }
 

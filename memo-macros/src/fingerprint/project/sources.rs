@@ -49,3 +49,10 @@ pub(crate) fn normalize(path: &Path) -> PathBuf {
     }
     normal
 }
+
+/// Whether an entry of an embedded folder counts in the folder's hash.
+pub(crate) fn is_hashed(entry: &Path) -> bool {
+    let name = entry.file_name().unwrap_or_default().to_string_lossy();
+    let may_loop = entry.is_symlink() && entry.is_dir();
+    !(may_loop || name.starts_with('.') || name.ends_with(".rs"))
+}

@@ -5,6 +5,7 @@
 //! tokens. And the compiler's tokens are invalid after each macro call, whereas these are cached
 //! for the next.
 
+pub(super) mod access;
 pub(super) mod attribute;
 mod bodies;
 pub(super) mod bounds;
@@ -18,6 +19,7 @@ mod literal;
 mod logging;
 pub(super) mod meanings;
 pub(super) mod mentions;
+pub(super) mod pasting;
 mod pattern;
 pub(super) mod prelude;
 mod purity;

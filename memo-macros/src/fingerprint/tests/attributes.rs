@@ -1,6 +1,6 @@
 //! What derives and attribute macros read, call and add.
 
-edits! { true;
+edits! { Id;
     a_type_that_serde_is_pointed_at_counts_with_its_methods: r#"
         #[memoize(disk)] fn root(_: S) {} struct S { #[serde(with = "Hex")] a: u8, #[wire(tag = TAG)] b: u8 }
         struct Hex; impl Hex { fn serialize() { «1→2» } fn deserialize() { «1→2» } } const TAG: u8 = «1→2»;"#,
@@ -55,7 +55,7 @@ edits! { true;
         #[proc_macro_derive(Describe)] pub fn describe() { path.is_ident("doc") }"#,
 }
 
-edits! { false;
+edits! { Nothing;
     deriving_debug_does_not_count: r#"
         use std::fmt::Debug; use rayon::prelude::*; #[memoize(disk)] fn root(_: A, _: B, _: C, _: D, _: E) {}
         #[derive(«→Debug, »Clone, Serialize)] #[serde(default)] struct A; «→#[derive(std::fmt::Debug)]» struct B;

@@ -1,6 +1,6 @@
 //! Types that come from outside, behind a bound or `dyn`.
 
-edits! { true;
+edits! { Id;
     a_bound_counts_however_it_is_written: "
         #[memoize(disk)] fn root<T, U: for<'a> Parse<'a>>(t: T) where f64: From<T>, [T]: Total, (T, U): Pair { U::parse(); x.total(); x.pair() }
         trait Parse<'a> { fn parse(); } trait Total { fn total(&self); } trait Pair { fn pair(&self); }
@@ -37,7 +37,7 @@ edits! { true;
         #[macro_export] macro_rules! shape { ($t:ty, $v:expr) => { impl $crate::Shape for $t { fn area() { $v } } } }",
 }
 
-edits! { false;
+edits! { Nothing;
     a_derive_of_another_trait_stays_out_of_a_bound: r#"
         #[memoize(disk)] fn root(path: impl AsRef<Path>, n: Count) {} struct Count;
         #[derive(clap::Parser)] struct Arguments { #[arg(default_value = "«1→2»")] jobs: u8 }"#,

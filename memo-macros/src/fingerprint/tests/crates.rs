@@ -1,6 +1,6 @@
 //! The package's library, path dependencies and locked versions.
 
-edits! { true;
+edits! { Id;
     a_path_dependency_with_a_carriers_name_counts: r#"
         #[memoize(disk)] fn root() { log::parse() }
         //- Cargo.toml
@@ -151,7 +151,7 @@ edits! { true;
         pub fn link() { println!("cargo::rustc-link-lib=«old→new»"); }"#,
 }
 
-edits! { false;
+edits! { Nothing;
     features_that_reached_code_does_not_name_do_not_count: r#"
         #[memoize(disk)] fn root() { dep::f() }
         //- Cargo.toml

@@ -1,6 +1,6 @@
 //! Included files and compile-time variables.
 
-edits! { true;
+edits! { Id;
     a_function_exported_under_another_name_counts: r#"
         unsafe extern "C" { fn native(); } #[memoize(disk)] fn root() { native() }
         #[unsafe(export_name = "native")] fn other() { «1→2» }"#,
@@ -76,7 +76,7 @@ edits! { true;
         «1→2»"#,
 }
 
-edits! { false;
+edits! { Nothing;
     other_files_and_cargos_paths_do_not_count: r#"
         include!(concat!(env!("OUT_DIR"), "/made.rs")); fn main() { include_str!("a.txt"); env!("A"); }
         #[memoize(disk)] fn root() { env!("CARGO_MANIFEST_DIR"); env!("OUT_DIR"); f() }

@@ -1,6 +1,6 @@
 //! Spellings, log lines and options.
 
-edits! { false;
+edits! { Nothing;
     the_names_of_variables_do_not_count: r#"
         #[memoize(disk)] fn root(a: u8) { «let x = a; x * x→let y = a; y * y»; v.map(«|n| n.n→|m| m.n»); h(1);
             «for i in v { f(i) }→for j in v { f(j) }» match a { «Some(p) => vec![p]→Some(q) => vec![q]» } }
@@ -82,7 +82,7 @@ edits! { false;
         #[memoize(disk, version = 1)] fn paid() -> u8 { «1→2» + helper() } fn helper() -> u8 { «1→2» }",
 }
 
-edits! { true;
+edits! { Id;
     a_name_counts_where_it_is_more_than_a_variables: r#"
         #[memoize(disk)] fn root«(a: u8, b: u8) { a - b;→(b: u8, a: u8) { b - a;» f(); g(); h(); i(); j() }
         fn f() { «let x = 1; let y = 2; S { x, y }→let y = 1; let x = 2; S { y, x }»; let S { «p, .. } = s; p→q, .. } = s; q» }

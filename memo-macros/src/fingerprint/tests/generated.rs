@@ -1,6 +1,6 @@
 //! Imports, modules and items that come out of macros, and macros that are handed to others.
 
-edits! { true;
+edits! { Id;
     imports_that_a_macro_writes_are_followed: "
         macro_rules! flat { ($($m:ident),*) => { $(mod $m; pub use self::$m::*;)* } } flat!(a);
         macro_rules! pick { ($b:ident) => { use crate::engines::$b as engine; } } pick!(«fast→slow»);
@@ -62,7 +62,7 @@ edits! { true;
         #[macro_export] macro_rules! wrap { ($i:item) => { #[cfg(«unix→windows»)] $i } }",
 }
 
-edits! { false;
+edits! { Nothing;
     calls_of_a_macro_with_an_inner_rule_stay_apart: "
         macro_rules! unit { (@inner $(#[$a:meta])* $n:ident $t:ty) => { $(#[$a])* struct $n($t); };
             ($n:ident, $t:ty) => { unit!(@inner #[wire(packed)] $n $t); } }

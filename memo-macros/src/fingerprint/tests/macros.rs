@@ -1,6 +1,6 @@
 //! `macro_rules!`, and items that macros generate.
 
-edits! { true;
+edits! { Id;
     spelling_counts_where_a_macro_quotes_it: r#"
         macro_rules! name { ($e:expr) => { stringify!($e) } }
         #[memoize(disk)] fn root() { name!(«1000→1_000»); name!(f(a«→,»)); name!(«|x| x→|x| { x }») }"#,
@@ -77,7 +77,7 @@ edits! { true;
         }",
 }
 
-edits! { false;
+edits! { Nothing;
     unused_macros_and_generated_items_do_not_count: r#"
         macro_rules! unused { () => { «1→2» } } thread_local! { static A: u8 = 1; static B: u8 = «1→2»; }
         macro_rules! ops { ($t:ty, $v:expr) => { impl Add for $t { fn add() { $v } } } } struct S; struct T; ops!(S, 1); ops!(T, «1→2»);

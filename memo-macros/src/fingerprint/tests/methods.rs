@@ -1,6 +1,6 @@
 //! Methods, impls and traits.
 
-edits! { true;
+edits! { Id;
     privacy_counts_where_it_picks_the_method: "
         #[memoize(disk)] fn root(s: a::S, t: a::T) { s.len(); t.go() } trait Go { fn go(&self) {} }
         mod a { pub struct S; impl S { «→pub» fn len(&self) {} } impl Deref for S { fn deref() {} }
@@ -67,7 +67,7 @@ edits! { true;
         impl T { fn size(&self) { «1→2» } fn peak(&self) { «1→2» } }",
 }
 
-edits! { false;
+edits! { Nothing;
     a_method_nobody_calls_does_not_count: "
         #[memoize(disk)] fn root(s: S) { s.used(); s.required() } struct S; trait T { fn required(&self); «→fn more(&self) {}» }
         impl S { fn used(&self) {} fn unused(&self) { «1→2» } «→fn added() {}» }

@@ -3,12 +3,12 @@
 //! A project is one text. `//- path` starts a file, and what comes before any is `src/main.rs`.
 //! `«old→new»` marks an edit; each is tried by itself.
 
-/// Declares a test for each project, in which every edit does, or does not, change the fingerprint.
+/// Declares a test for each project, in which every edit makes the given `Change`.
 macro_rules! edits {
-    ($counts:literal; $($name:ident: $project:expr,)*) => {$(
+    ($change:ident; $($name:ident: $project:expr,)*) => {$(
         #[test]
         fn $name() {
-            super::scratch::check_edits($project, $counts);
+            super::scratch::check_edits($project, super::scratch::Change::$change);
         }
     )*};
 }
@@ -16,8 +16,10 @@ macro_rules! edits {
 mod activity;
 mod attributes;
 mod bounds;
+mod built;
 mod crates;
 mod embedded;
+mod extra;
 mod formatting;
 mod generated;
 mod macros;
@@ -27,3 +29,4 @@ mod options;
 mod record;
 mod scale;
 mod scratch;
+mod statics;

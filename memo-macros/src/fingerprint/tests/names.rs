@@ -1,6 +1,6 @@
 //! Modules, imports and scopes.
 
-edits! { true;
+edits! { Id;
     functions_constants_and_types_count: r#"
         #[memoize(disk)] fn root(a: Alias) { f(); [1].map(g); match 1 { LIMIT => {} _ => {} } format!("{NAME:>WIDTH$}"); ..END; }
         fn f() { h() } fn g() { «1→2» } fn h() { TABLE } static TABLE: [u8; N] = [«1→2»]; const N: usize = «1→2»;
@@ -90,7 +90,7 @@ edits! { true;
         package.name = "app""#,
 }
 
-edits! { false;
+edits! { Nothing;
     unreached_code_does_not_count: "
         «→use std::io::Write; use std::io::prelude::*; use rayon::prelude::*; use std::fmt::*;»
         #[memoize(disk)] fn root(s: S) -> Option<u8> { a::f(); s.n.max(1); Some(1) } fn main() { root(«1→2») } struct S { n: u8 }

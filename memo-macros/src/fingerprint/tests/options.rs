@@ -2,7 +2,7 @@
 
 use super::scratch::Scratch;
 
-edits! { true;
+edits! { Id;
     options_that_shape_an_entry_count: r#"
         #[memoize(disk «→, ignore("*.pyc")» «→, outputs(out)» «→, secret(token)» «→, codec = png»)]
         fn root(out: &Path, token: &str) {}"#,
@@ -12,7 +12,7 @@ edits! { true;
         mod png { pub fn write() { «1→2» } pub fn read() { «1→2» } }"#,
 }
 
-edits! { false;
+edits! { Nothing;
     options_that_only_manage_entries_do_not_count: r#"
         #[memoize(disk «→, restore» «→, checkpoint = saved» «→, costly» «→, controls(peek, set)»
             «→, migrate = |old: Old<u8, u8>| helper(old)» «→, max_bytes = "1GiB"»

@@ -1,10 +1,10 @@
 //! Generated code, on which a walk that recursed or searched too much would crash or never end.
 
-use super::scratch::check_edits;
+use super::scratch::{Change, check_edits};
 
 /// Checks that an edit at the far end of `items` counts.
 fn reaches_through(call: &str, items: &str) {
-    check_edits(&format!("#[memoize(disk)] fn root() {{ {call} }}\n{items}"), true);
+    check_edits(&format!("#[memoize(disk)] fn root() {{ {call} }}\n{items}"), Change::Id);
 }
 
 fn repeated(count: usize, line: impl Fn(usize) -> String) -> String {

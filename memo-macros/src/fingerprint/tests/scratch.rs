@@ -32,8 +32,8 @@ pub(super) struct Scratch {
 }
 
 impl Scratch {
-    /// `//- env NAME=value` sets a variable, `//- rustc --cfg …` features, and
-    /// `//- test` makes it a test build.
+    /// `//- env NAME=value` sets a variable, `//- rustc …` features and dependencies, and
+    /// `//- test` makes it a test build. `$BASE` is the project's folder.
     pub(super) fn new(project: &str) -> Self {
         let folder = TempDir::new().unwrap();
         let base = folder.path().to_str().unwrap();
@@ -46,14 +46,16 @@ impl Scratch {
             if let Some((name, value)) = name.strip_prefix("env ").and_then(|s| s.split_once('=')) {
                 compilation.variables.insert(name.into(), value.replace("$BASE", base));
             } else if let Some(flags) = name.strip_prefix("rustc ") {
-                let flags: Vec<_> = flags.split(' ').map(str::to_owned).collect();
-                compilation.features = Compilation::from_arguments(&flags).features;
+                let flags: Vec<_> = flags.split(' ').map(|f| f.replace("$BASE", base)).collect();
+                let Compilation { features, named_externs, libraries, .. } =
+                    Compilation::from_arguments(&flags);
+                compilation = Compilation { features, named_externs, libraries, ..compilation };
             } else if name == "test" {
                 compilation.may_be_test = true;
             } else {
                 let file = folder.path().join(name);
                 fs::create_dir_all(file.parent().unwrap()).unwrap();
-                fs::write(&file, text).unwrap();
+                fs::write(&file, text.replace("$BASE", base)).unwrap();
                 function = function.or_else(|| find_root(&file, text));
             }
         }
@@ -88,7 +90,16 @@ fn find_root(file: &Path, text: &str) -> Option<MemoizedFunction> {
     function
 }
 
-pub(super) fn check_edits(project: &str, counts: bool) {
+/// What an edit changes.
+#[derive(Debug, PartialEq)]
+pub(super) enum Change {
+    Nothing,
+    /// Only what counts beside the id.
+    Extra,
+    Id,
+}
+
+pub(super) fn check_edits(project: &str, expected: Change) {
     let pieces: Vec<_> = project.split(['«', '»']).collect();
     let version = |edited: usize| {
         let texts = pieces.iter().enumerate().map(|(i, piece)| match piece.split_once('→') {
@@ -104,11 +115,19 @@ pub(super) fn check_edits(project: &str, counts: bool) {
         let fingerprint = Scratch::new(&texts.collect::<String>()).fingerprint();
         assert_eq!(fingerprint.partial, None);
         // The paths are for messages, and no part of the id.
-        (fingerprint.items, fingerprint.conditions)
+        (
+            (fingerprint.items, fingerprint.conditions),
+            (fingerprint.extra, fingerprint.extra_conditions),
+        )
     };
     assert!(pieces.len() > 1, "the project has no edit");
     let original = version(0);
-    let wrong = (1..pieces.len()).step_by(2).filter(|&edit| (version(edit) != original) != counts);
+    let change = |edit| match version(edit) {
+        (id, _) if id != original.0 => Change::Id,
+        (_, extra) if extra != original.1 => Change::Extra,
+        _ => Change::Nothing,
+    };
+    let wrong = (1..pieces.len()).step_by(2).filter(|&edit| change(edit) != expected);
     let wrong: Vec<_> = wrong.map(|edit| format!("{}: «{}»", edit / 2 + 1, pieces[edit])).collect();
     assert!(wrong.is_empty(), "misjudged edits: {wrong:?}\n{original:#?}");
 }

@@ -29,7 +29,7 @@ impl Program {
         prefix: String,
     ) -> CrateId {
         let krate = CrateId(self.crates.len());
-        let mut externs = package.as_ref().map(|p| self.project.externs(p)).unwrap_or_default();
+        let mut externs = self.project.externs(package.as_deref());
         if let Some(own) = package.as_ref().filter(|p| p.library != root && p.library.is_file()) {
             externs.push((own.library_name.clone(), Extern::Local(own.clone())));
         }

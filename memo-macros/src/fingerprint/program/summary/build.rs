@@ -28,6 +28,7 @@ impl SummaryBuilder<'_> {
         for feature in features(predicate) {
             let state = self.program.project.feature(&package, &feature);
             self.fact(format!("feature {feature} of {}", package.name), state.to_owned());
+            self.summary.features.insert((package.name.clone(), feature.to_string()));
         }
         if !self.has_build_script && is_custom(predicate) {
             self.build_script();

@@ -38,6 +38,9 @@ impl SummaryBuilder<'_> {
     }
 
     fn foreign_effects(&mut self, package: &str, segments: &[Name]) {
+        self.reads_inventory |= (package == "inventory"
+            || segments.iter().any(|s| &**s == "inventory"))
+            && segments.iter().any(|segment| &**segment == "iter");
         let has_code = !matches!(self.item.form, ItemKind::Type | ItemKind::Alias);
         let effects = &mut self.summary.effects;
         effects.names_pool |= names_pool(package, segments);

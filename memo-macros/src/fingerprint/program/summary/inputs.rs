@@ -103,7 +103,12 @@ impl SummaryBuilder<'_> {
         let mut paths = joined(&folders, texts);
         paths.retain(|path| path.exists());
         for path in &paths {
-            self.program.with_imports(path.clone()).iter().for_each(|file| self.file(file, false));
+            for file in self.program.with_imports(path.clone()) {
+                self.file(&file, false);
+                if self.program.content_digest(&file).is_some() {
+                    self.summary.macro_inputs.insert(file);
+                }
+            }
         }
         !paths.is_empty()
     }
@@ -203,10 +208,11 @@ impl SummaryBuilder<'_> {
                 && !package.folder.starts_with(&path)
                 && path != *root
             {
-                let files = self.program.with_imports(path).into_iter();
+                let files = self.program.with_imports(path);
                 let hashes: Vec<_> =
-                    files.filter_map(|file| self.program.content_digest(&file)).collect();
+                    files.iter().filter_map(|file| self.program.content_digest(file)).collect();
                 if !hashes.is_empty() {
+                    self.summary.script_inputs.extend(files);
                     self.fact(format!("file {name} in {}", package.name), digest(hashes.concat()));
                 }
             }

@@ -3,6 +3,7 @@
 mod build;
 mod effects;
 mod implicit;
+mod indirect;
 mod inputs;
 mod macros;
 mod paths;
@@ -42,6 +43,8 @@ pub(crate) enum Extent {
     Signature,
     /// What counts in a code id: the signature if the function has a `version`, or else the whole.
     Hashed,
+    /// As `Hashed`, with the items that are used without being named.
+    Extended,
 }
 
 #[derive(Default)]
@@ -63,6 +66,15 @@ pub(crate) struct Summary {
     /// The files that it includes.
     pub(crate) files: HashSet<PathBuf>,
     pub(crate) effects: Effects,
+    /// The packages that it names and whose sources are not read.
+    pub(crate) crates: BTreeSet<String>,
+    /// The features of other packages that its conditions test, each after its package.
+    pub(crate) features: BTreeSet<(String, String)>,
+    /// The files and folders that a macro or a build script reads for it. Cargo may not watch them.
+    pub(crate) macro_inputs: BTreeSet<PathBuf>,
+    pub(crate) script_inputs: BTreeSet<PathBuf>,
+    /// Whether items that are used without being named were left out.
+    has_indirect_uses: bool,
     /// Whether the body was left out.
     is_signature: bool,
 }
@@ -84,9 +96,9 @@ impl Program {
         if let Some(known) = self.summaries.get(&(id, extent)) {
             return known.clone();
         }
-        if extent == Extent::Whole {
+        if matches!(extent, Extent::Whole | Extent::Extended) {
             let hashed = self.summary(id);
-            if !hashed.is_signature {
+            if !(hashed.has_indirect_uses || hashed.is_signature && extent == Extent::Whole) {
                 return hashed;
             }
         }
@@ -109,6 +121,7 @@ impl Program {
             has_opaque_traits: false,
             has_build_script: false,
             has_read_docs: false,
+            reads_inventory: false,
         };
         builder.summary.digest = builder.build(extent);
         let summary = Rc::new(builder.summary);
@@ -156,6 +169,7 @@ struct SummaryBuilder<'a> {
     has_build_script: bool,
     /// Whether a macro turns the item's doc comments into values.
     has_read_docs: bool,
+    reads_inventory: bool,
 }
 
 impl SummaryBuilder<'_> {
@@ -172,7 +186,7 @@ impl SummaryBuilder<'_> {
         let version = match extent {
             Extent::Whole => None,
             Extent::Signature => Some(&[][..]),
-            Extent::Hashed => version_of(&tokens),
+            Extent::Hashed | Extent::Extended => version_of(&tokens),
         };
         if let Some((version, signature)) = version.zip(Signature::of(&tokens)) {
             self.summary.is_signature = true;
@@ -204,6 +218,7 @@ impl SummaryBuilder<'_> {
         if item.is_external {
             self.external_definitions();
         }
+        self.indirect_uses(extent != Extent::Hashed);
         self.complete();
         self.loose_paths();
         // The imports that were just followed may have `cfg` conditions of their own.
@@ -272,6 +287,7 @@ impl SummaryBuilder<'_> {
                 Definition::Foreign(krate, rest) => {
                     if let Some(version) = &krate.version {
                         self.fact(format!("crate {}", krate.package), version.clone());
+                        self.summary.crates.insert(krate.package.clone());
                     }
                     (krate.package.clone(), rest)
                 }
