@@ -4,6 +4,8 @@
 //! This file is part of that promise, since its crate's name and the paths, code and types of its
 //! functions decide where their entries are.
 
+mod dependencies;
+
 use std::{collections::HashMap, fs, path::Path};
 
 use memo::{Array, BuildCache, ByteStore, DiskCache, Outcome, memoize};
@@ -107,16 +109,30 @@ fn ask(root: &Root) -> usize {
     })
 }
 
-#[test]
-fn every_entry_of_format_1_is_a_hit() {
-    let (root, stored) =
-        (Root::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format/v1"));
+fn copy_of(fixture: &str) -> Root {
+    let root = Root::new();
+    let stored = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/format").join(fixture);
     for path in files(&stored) {
         let copy = root.join(path.strip_prefix(&stored).unwrap());
         fs::create_dir_all(copy.parent().unwrap()).unwrap();
         fs::write(copy, fs::read(path).unwrap()).unwrap();
     }
-    assert_eq!(ask(&root), 0);
+    root
+}
+
+#[test]
+fn every_entry_of_format_1_is_a_hit() {
+    assert_eq!(ask(&copy_of("v1")), 0);
+}
+
+#[test]
+fn released_entries_hit_although_features_and_pasted_names_now_count() {
+    let runs = Runs::new();
+    copy_of("v1-dependencies").scope(|| {
+        assert_eq!(dependencies::with_features("memo", &|| runs.of(())), "6d656d6f");
+        assert_eq!(dependencies::with_pasted_name(4, &|| runs.of(())), 8);
+    });
+    assert_eq!(runs.count(), 0);
 }
 
 /// Says which part has moved when the test above fails.
