@@ -71,6 +71,8 @@ fn work_on_another_thread_or_task_fans_out() {
         ("call!(par_iter)", "macro_rules! call { ($m:ident) => { FILES.$m() } }"),
         ("println!(\"{}\", files.par_iter().map(size).count())", ""),
         ("text_tools::clean_all(&[])", ""),
+        ("total(rows)", "#[memoize(key = rows.par_iter().count())] fn total(rows: &[u8]) {}"),
+        ("total()", "#[memoize(valid_if = check)] fn total() {} fn check() { rayon::join(a, b) }"),
         ("optional()", "#[cfg_attr(unix, memoize)] fn optional() { rayon::join(a, b) }"),
         (
             "load().run()",

@@ -16,7 +16,7 @@ pub(crate) use self::effects::Effects;
 use super::receiver::Receiver;
 use super::{Context, Definition, Item, ItemId, Program, ScopeId, Trait};
 use crate::fingerprint::digest::digest;
-use crate::fingerprint::syntax::attribute::{Attribute, pinned_version};
+use crate::fingerprint::syntax::attribute::{Attribute, attribute, pinned_version};
 use crate::fingerprint::syntax::canonical::canonical;
 use crate::fingerprint::syntax::condition::conditions;
 use crate::fingerprint::syntax::declaration::{ItemKind, Signature, generic_names};
@@ -196,6 +196,13 @@ impl SummaryBuilder<'_> {
             let types =
                 [generics, &[Token::group("(", parameters.to_vec())], output, bounds].concat();
             self.read(&Mentions::of_code(&types), own);
+            if extent == Extent::Signature {
+                // The expressions in the options run as a part of the caller.
+                let options = self.program.memoize_attribute(item).map(|found| found.0.arguments());
+                let options = attribute("memoize", options.unwrap_or_default().to_vec());
+                self.read(&Mentions::of_code(&options), own);
+                self.method_effects(&options);
+            }
             self.complete();
             return format!("version {}", display(version));
         }
