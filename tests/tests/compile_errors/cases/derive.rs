@@ -34,4 +34,41 @@ struct NoKey {
     connection: Connection,
 }
 
+#[derive(Key)]
+struct Unquoted {
+    #[memo(rename = old)]
+    new: u8,
+}
+
+#[derive(Key)]
+struct NameTaken {
+    old: u8,
+    #[memo(rename = "old")]
+    new: u8,
+}
+
+#[derive(Key)]
+struct Twice {
+    #[memo(rename = "old", rename = "older")]
+    new: u8,
+}
+
+#[derive(Key)]
+struct NoName(#[memo(rename = "old")] u8);
+
+#[derive(Key)]
+struct Positional(#[memo(skip_if_default)] u8, u8);
+
+#[derive(Key)]
+struct NeverCounted {
+    #[memo(skip, skip_if_default)]
+    verbose: bool,
+}
+
+#[derive(Key)]
+struct NoDefault {
+    #[memo(skip_if_default)]
+    address: std::net::IpAddr,
+}
+
 fn main() {}
