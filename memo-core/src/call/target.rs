@@ -13,7 +13,7 @@ use crate::{
     config::{Config, scope},
     explain::{self, Narration, Site},
     inputs::{self, Input},
-    key::{KeyText, outline::Outline},
+    key::{KeyText, RememberedKey, outline::Outline},
     memory::{self, Cached},
     policy::Policy,
     report::{Bypass, Miss, Report, Warning},
@@ -123,13 +123,14 @@ impl Target {
         let (head, arguments) = key.split_at(head);
         let text = || self.source.subject.key_text(arguments);
         if let Place::Persistent(_) = self.place {
-            let (namespace, KeyText { name, text, outline }) =
-                (self.source.namespace(head), text());
-            let id = EntryId {
+            let namespace = self.source.namespace(head);
+            let id = |name: &str| EntryId {
                 namespace: namespace.0.clone(),
                 name: name.into(),
                 is_array: self.is_array,
             };
+            let KeyText { name, text, outline } = self.stored_key(arguments, id);
+            let id = id(&name);
             self.entry = Some(EntryKey { id, text, outline, namespace });
         }
         if let Some(narration) = &mut self.narration {
@@ -139,6 +140,16 @@ impl Target {
                 .map_or_else(|| text().shown().into(), |entry| entry.shown().into());
             narration.set_key(source::root_of(head), &head[PREFIX..], text);
         }
+    }
+
+    /// `id` gives the entry of a name.
+    fn stored_key(&self, arguments: &[u8], id: impl Fn(&str) -> EntryId) -> KeyText {
+        let (subject, writer) = (&self.source.subject, self.place.writes().then(|| self.report()));
+        let render = || subject.key_text(arguments);
+        let label_of =
+            |name: &str| Some(self.place.tier(0)?.get(&id(name)).ok()?.trailer().label.clone());
+        let remembered = |root| RememberedKey::new(subject.arguments, arguments, root, writer);
+        self.place.root().and_then(remembered).map_or_else(render, |key| key.text(label_of, render))
     }
 
     pub(super) fn id(&self) -> Option<&EntryId> {

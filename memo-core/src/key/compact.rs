@@ -1,4 +1,5 @@
-//! The compact form of a key: a tag byte before each value. It never leaves the process.
+//! The compact form of a key: a tag byte before each value. Only a hash of it ever leaves
+//! the process.
 //!
 //! While a key is small, zeros pad each token to a whole word, which is quicker to write and to hash.
 
@@ -51,7 +52,7 @@ pub(crate) enum Token<'a> {
 }
 
 #[inline]
-fn unpadded(mut input: &[u8]) -> &[u8] {
+pub(super) fn unpadded(mut input: &[u8]) -> &[u8] {
     while let [tag::PAD, rest @ ..] = input {
         input = rest;
     }
@@ -139,7 +140,7 @@ pub(super) fn tokens(mut input: &[u8]) -> impl Iterator<Item = &[u8]> {
 
 /// Takes one whole value off the front. If the enclosing value ends first, takes its `End` and
 /// returns false.
-#[inline]
+#[inline(always)]
 pub(super) fn skip(input: &mut &[u8]) -> bool {
     let (mut rest, mut depth) = (*input, 0_usize);
     let found = loop {

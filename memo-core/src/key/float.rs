@@ -19,13 +19,15 @@ pub(super) fn write<F: zmij::Float + Into<f64>>(out: &mut Vec<u8>, x: F) {
         return out.extend(b"0.0");
     }
     let mut buffer = zmij::Buffer::new();
-    let shortest = buffer.format_finite(x).trim_start_matches('-');
+    let shortest = buffer.format_finite(x);
+    let shortest = shortest.strip_prefix('-').unwrap_or(shortest);
+    let may_be_exponent = &shortest.as_bytes()[shortest.len().saturating_sub(5)..];
     // In this range, plain digits around a point are Python's layout too.
     if (1e-3..1e12).contains(&wide.abs())
-        && shortest.bytes().all(|b| b != b'e')
-        && shortest.contains('.')
+        && !may_be_exponent.contains(&b'e')
+        && shortest.bytes().any(|byte| byte == b'.')
     {
-        return out.extend(shortest.as_bytes());
+        return out.extend_from_slice(shortest.as_bytes());
     }
     let (mantissa, exponent) = shortest.split_once('e').unwrap_or((shortest, "0"));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));

@@ -9,7 +9,9 @@ mod digest;
 mod float;
 pub(crate) mod hashed;
 pub(crate) mod keyed;
+mod layout;
 pub(crate) mod outline;
+mod remembered;
 mod serializer;
 mod small;
 mod standard;
@@ -22,6 +24,7 @@ mod writer;
 use serde::Serialize;
 
 use crate::{Error, inputs};
+pub(crate) use remembered::RememberedKey;
 pub(crate) use serializer::is_for_keys;
 pub(crate) use small::Small;
 pub(crate) use stored::{KeyText, hex};

@@ -1,13 +1,17 @@
 //! Renders the compact form as canonical JSON. `docs/format.md` fixes every spelling.
 
+use std::rc::Rc;
+
 use super::{
     compact::{self, Token, tag},
     float,
+    layout::Layout,
 };
 
 /// The text goes to the sink in pieces of about this length.
 const FLUSH_AT: usize = 64 * 1024;
-/// A name or a string of up to this length is checked and copied as one block.
+const MOST_LAYOUTS: usize = 32;
+/// A string of up to this length is checked and copied as one block.
 const BLOCK: usize = 16;
 pub(super) const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
 
@@ -29,39 +33,27 @@ pub(super) fn ascii(bytes: Vec<u8>) -> String {
     String::from_utf8(bytes).expect("key text is ASCII")
 }
 
-/// A field of an object that is being written. Both slices run on to the end of the input.
-#[derive(Clone, Copy)]
-struct Field<'a> {
-    name: &'a [u8],
-    name_len: usize,
-    /// The name's first eight bytes, as a number that sorts as they do.
-    rank: u64,
-    value: &'a [u8],
-}
-
-impl<'a> Field<'a> {
-    fn name(&self) -> &'a [u8] {
-        &self.name[..self.name_len]
-    }
-
-    #[inline]
-    fn is_before(&self, other: &Self) -> bool {
-        self.rank < other.rank || (self.rank == other.rank && self.name() < other.name())
-    }
-}
-
 type Sink<'s> = &'s mut dyn FnMut(&[u8]);
 
 pub(super) struct JsonWriter<'a, 's> {
     pub(super) out: Vec<u8>,
     sink: Option<Sink<'s>>,
-    /// The fields of all the objects that are being written, the innermost's last.
-    fields: Vec<Field<'a>>,
+    /// The latest layouts, in a ring whose next place is `layouts_made`.
+    layouts: Vec<Rc<Layout<'a>>>,
+    layouts_made: usize,
+    /// The input from each field's value on, for all the objects that are being written.
+    values: Vec<&'a [u8]>,
 }
 
 impl<'a, 's> JsonWriter<'a, 's> {
     pub(super) fn new(sink: Option<Sink<'s>>) -> Self {
-        Self { out: Vec::with_capacity(128), sink, fields: Vec::new() }
+        Self {
+            out: Vec::with_capacity(128),
+            sink,
+            layouts: Vec::new(),
+            layouts_made: 0,
+            values: Vec::new(),
+        }
     }
 
     fn flush(&mut self) {
@@ -79,7 +71,7 @@ impl<'a, 's> JsonWriter<'a, 's> {
     }
 
     /// Writes the value at the front of `input`, and takes it off.
-    #[inline]
+    #[inline(always)]
     pub(super) fn value(&mut self, input: &mut &'a [u8]) {
         match **input {
             [tag::TEXT, len, ..] if len != tag::LONG => {
@@ -94,6 +86,10 @@ impl<'a, 's> JsonWriter<'a, 's> {
             [tag::U56, a, b, c, d, e, f, g, ..] => {
                 self.integer(u64::from_le_bytes([a, b, c, d, e, f, g, 0]));
                 *input = &input[8..];
+            }
+            [tag::F64, a, b, c, d, e, f, g, h, ..] => {
+                float::write(&mut self.out, f64::from_le_bytes([a, b, c, d, e, f, g, h]));
+                *input = &input[9..];
             }
             _ => self.any_value(input),
         }
@@ -126,7 +122,7 @@ impl<'a, 's> JsonWriter<'a, 's> {
             }
             Token::Some if innermost(input) == Token::Null => self.some(input, Self::value),
             Token::Some => self.value(input),
-            Token::List => self.joined(*b"[]", input, Self::value),
+            Token::List => self.list(input),
             Token::Map => self.joined(*b"{}", input, |text, input| {
                 text.map_key(input);
                 text.out.extend_from_slice(b": ");
@@ -168,32 +164,44 @@ impl<'a, 's> JsonWriter<'a, 's> {
         self.out.push(close);
     }
 
+    #[inline(never)]
+    fn list(&mut self, input: &mut &'a [u8]) {
+        self.joined(*b"[]", input, Self::value);
+    }
+
+    #[inline(never)]
     fn object(&mut self, input: &mut &'a [u8]) {
-        let first = self.fields.len();
-        while !compact::take_end(input) {
-            let (name, name_len) = compact::take_text(input);
-            let field = Field { name, name_len, rank: rank(name, name_len), value: input };
-            compact::skip(input);
-            // An insertion sort: it is stable, and the quickest for as few items as a struct has.
-            let mut place = self.fields.len();
-            self.fields.push(field);
-            let fields = &mut self.fields[..];
-            while place > first && field.is_before(&fields[place - 1]) {
-                fields[place] = fields[place - 1];
-                place -= 1;
-            }
-            fields[place] = field;
-        }
+        let first = self.values.len();
+        let layout = self.split_object(input);
         self.out.push(b'{');
-        for index in first..self.fields.len() {
-            let Field { name, name_len, mut value, .. } = self.fields[index];
-            self.separate(index - first);
-            self.string_at(name, name_len);
-            self.out.extend_from_slice(b": ");
+        for (index, label) in &layout.labels {
+            layout.write_label(label.clone(), &mut self.out);
+            let mut value = self.values[first + index];
             self.value(&mut value);
         }
         self.out.push(b'}');
-        self.fields.truncate(first);
+        self.values.truncate(first);
+    }
+
+    /// Takes an object's fields off `input`, and appends their values to `values`.
+    #[inline]
+    fn split_object(&mut self, input: &mut &'a [u8]) -> Rc<Layout<'a>> {
+        let first = self.values.len();
+        for layout in &self.layouts {
+            if let Some(rest) = layout.split(input, &mut self.values) {
+                *input = rest;
+                return layout.clone();
+            }
+            self.values.truncate(first);
+        }
+        let layout = Rc::new(Layout::of(input));
+        *input = layout.split(input, &mut self.values).expect("an object has its own layout");
+        match self.layouts.get_mut(self.layouts_made % MOST_LAYOUTS) {
+            Some(oldest) => *oldest = layout.clone(),
+            None => self.layouts.push(layout.clone()),
+        }
+        self.layouts_made += 1;
+        layout
     }
 
     /// Spells out a `Some` that plain JSON would merge with `None`.
@@ -299,15 +307,6 @@ fn innermost(mut input: &[u8]) -> Token<'_> {
             token => return token,
         }
     }
-}
-
-/// The first `len` bytes of `input`, at most eight, as a big-endian number.
-#[inline]
-fn rank(input: &[u8], len: usize) -> u64 {
-    let word = input.first_chunk().copied().unwrap_or_else(|| {
-        std::array::from_fn(|index| input.get(index).copied().unwrap_or_default())
-    });
-    u64::from_be_bytes(word) & !u64::MAX.unbounded_shr(8 * len.min(8) as u32)
 }
 
 fn is_plain(byte: u8) -> bool {

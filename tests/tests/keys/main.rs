@@ -3,4 +3,5 @@
 
 mod evolving;
 mod hashed;
+mod large;
 mod reasons;
