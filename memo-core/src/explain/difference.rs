@@ -20,12 +20,33 @@ pub(super) fn nearest(
     has_names: bool,
     hides_values: bool,
 ) -> Option<String> {
-    let comparisons =
-        others.iter().filter(|other| **other != key).map(|it| Comparison::of(key, it));
-    let Comparison { found, is_vague } = comparisons.min_by_key(Comparison::distance)?;
+    // Parsing hundreds of keys would cost more than most bodies. So those that end in the same
+    // arguments go first, and the first that differs in one place ends the search.
+    let others = others.iter().filter(|other| **other != key);
+    let arguments = arguments_of(key);
+    let has_same_arguments = |other: &&&str| other.ends_with(arguments);
+    let mut best: Option<Comparison<'_>> = None;
+    for other in others.clone().filter(has_same_arguments).chain(others) {
+        let next = Comparison::of(key, other);
+        let best = match &mut best {
+            Some(best) if best.distance() <= next.distance() => best,
+            best => best.insert(next),
+        };
+        if best.distance() <= (1, false, 1) {
+            break;
+        }
+    }
+    let Comparison { found, is_vague } = best?;
     let told =
         listed(found.iter().map(|difference| tell(difference, key, has_names, hides_values)))?;
     Some(if is_vague { format!("{told}, or what follows it in the key does") } else { told })
+}
+
+/// What follows a key's files and variables, which sort before its arguments.
+fn arguments_of(key: &str) -> &str {
+    let fields = fields(key).unwrap_or_default();
+    let last_input = fields.get(FILES).or(fields.get(ENV));
+    last_input.and_then(|input| key.split_once(input)).map_or(key, |(_, arguments)| arguments)
 }
 
 struct Comparison<'a> {
@@ -95,7 +116,10 @@ fn tell(
 ) -> String {
     let is_hidden = hides_values || path.iter().any(|name| secrets::may_be_secret(name));
     let shown = |text: &str| clipped(&secrets::redacted(text));
-    let is_long = |text: &str| outline::is_left_out(text) || KeyText::is_cut(text);
+    // A digest tells a reader nothing.
+    let is_long = |text: &str| {
+        outline::is_left_out(text) || KeyText::is_cut(text) || text.contains("\"blake3:")
+    };
     let values = if is_hidden || is_long(new) || is_long(old) {
         String::new()
     } else {
