@@ -19,9 +19,9 @@
 //   front, admin     what the macros call, and the run-time caches; what the command needs
 //   call, explain    the one sequence and its drivers; the words for what happened
 //   policy           the one rule that says whether a stored result will do
-//   parts            key, inputs, value, memory, flight
+//   parts            key, deps, value, memory, flight
 //   store            entries as bytes, in tiers with locks: the local disk and the remote
-//   base             runtime (the process's state), config, report, error, platform, pattern, cold_box
+//   base             runtime (the process's state), config, report, error, platform, and small tools
 #[allow(missing_docs, reason = "what is `pub` here is for `__private`")]
 mod call;
 
@@ -29,11 +29,11 @@ mod call;
 #[allow(missing_docs, reason = "what is `pub` here is for `__private`")]
 mod admin;
 mod config;
+mod deps;
 mod error;
 mod explain;
 mod flight;
 mod front;
-mod inputs;
 mod key;
 
 mod cold_box;
@@ -43,10 +43,11 @@ mod platform;
 mod policy;
 mod report;
 mod runtime;
+mod staging;
 mod store;
 mod value;
 
-pub use call::clear;
+pub use call::{Checkpoint, clear};
 pub use config::{
     Config,
     scope::{Mode, set_mode, with_dir, with_dir_async, with_mode, with_mode_async},
@@ -56,6 +57,8 @@ pub use front::{
     build::{BuildCache, BuildKey, Outcome},
     byte_store::ByteStore,
     caches::{DiskCache, MemoryCache},
+    context::{CallContext, untracked, untracked_async},
+    declare::{depends_on, depends_on_env, glob, produces},
 };
 pub use key::{
     canonical_json,
@@ -92,6 +95,7 @@ pub mod __private {
 
     pub use crate::{
         call::{Request, batch::Batch, shape::fallible, typed::No},
+        deps::frame::Reach,
         front::{
             function::{Code, Function, Instances},
             lossy::{SeenHashes, hashable},

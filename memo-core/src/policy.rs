@@ -19,6 +19,7 @@ pub(crate) struct Policy {
     pub(crate) refreshed_at: Option<Time>,
     pub(crate) stale_if_error: bool,
     pub(crate) cache_none: bool,
+    pub(crate) is_costly: bool,
     pub(crate) wait: Option<Duration>,
     pub(crate) max_entries: Option<usize>,
     /// Mixed into the value's digest, where the namespace does not imply the value's type.
@@ -28,6 +29,8 @@ pub(crate) struct Policy {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Verdict {
     Fresh,
+    /// Fresh, provided that what it depends on is unchanged.
+    CheckDependencies,
     /// Too old to answer the call, though `stale_if_error` may fall back on it.
     Stale(Miss),
     /// Of no use to this call.
@@ -41,22 +44,25 @@ pub(crate) fn judge(policy: &Policy, meta: &Meta, now: Time) -> Verdict {
     if meta.is_none && !policy.cache_none {
         return Verdict::Refused(Miss::New);
     }
+    let fresh = if meta.has_dependencies { Verdict::CheckDependencies } else { Verdict::Fresh };
     if policy.reads_clock() && meta.created > now {
-        let (allowed, miss) = match policy.refreshed_at {
-            Some(_) => (Duration::ZERO, Miss::Refreshed),
-            None => (SKEW, Miss::FromTheFuture),
-        };
-        let is_plausible = meta.created <= now.plus(allowed) || meta.created <= Time::now();
-        return if is_plausible { Verdict::Fresh } else { Verdict::Stale(miss) };
+        if meta.created <= Time::now() {
+            return fresh;
+        } else if policy.refreshed_at.is_some() {
+            return Verdict::Stale(Miss::Refreshed);
+        } else if meta.created > now.plus(SKEW) {
+            return Verdict::Stale(Miss::FromTheFuture);
+        }
     }
     match policy.ttl {
-        Some(ttl) if meta.created.plus(ttl) <= now => {
-            Verdict::Stale(Miss::Expired { age: now.since(meta.created), ttl })
+        Some(_) if meta.aged_from == Time::default() => Verdict::Stale(Miss::BuiltOnStale),
+        Some(ttl) if meta.aged_from.plus(ttl) <= now => {
+            Verdict::Stale(Miss::Expired { age: now.since(meta.aged_from), ttl })
         }
         _ if policy.refreshed_at.is_some_and(|at| meta.created < at) => {
             Verdict::Stale(Miss::Refreshed)
         }
-        _ => Verdict::Fresh,
+        _ => fresh,
     }
 }
 
@@ -83,7 +89,13 @@ mod tests {
         let now = Time::now();
         let verdict = |ttl, ahead| {
             let created = now.plus(Duration::from_secs(ahead));
-            let meta = Meta { created, took_micros: 0, is_none: false };
+            let meta = Meta {
+                created,
+                aged_from: created,
+                took_micros: 0,
+                has_dependencies: false,
+                is_none: false,
+            };
             judge(&Policy { ttl, ..Policy::default() }, &meta, now)
         };
         let hour = Some(Duration::from_secs(3600));

@@ -6,14 +6,13 @@ use std::{
     marker::PhantomData,
     ops::ControlFlow::{self, Break, Continue},
     sync::Arc,
-    time::Instant,
 };
 
 use super::{
+    body::{Body, InBody},
     commit::Commit,
     lookup::{Lookup, Step},
     pause::{self, Pause, Paused, Pending, Work},
-    place::Place,
     request::Request,
     shape::{Shape, rejoin},
     single::{self, Call, advance},
@@ -21,9 +20,9 @@ use super::{
     typed::{Output, ResultType, Value},
 };
 use crate::{
-    flight::{Run, Watched, pool::Blocked},
+    flight::{Run, pool::Blocked},
     memory,
-    report::{Bypass, Unstored},
+    report::Unstored,
     value::Equality,
 };
 
@@ -46,7 +45,8 @@ pub struct Batch<R, I, O> {
     known: foldhash::HashMap<Box<[u8]>, usize>,
     unseen: std::vec::IntoIter<I>,
     queues: Queues,
-    started: Instant,
+    /// The run of the body for the last chunk.
+    body: Option<Body>,
     /// The results of the last chunk, until they are stored.
     commits: Vec<Commit>,
     result: PhantomData<fn() -> R>,
@@ -80,18 +80,15 @@ where
 {
     /// # Panics
     /// If `size` is zero.
-    pub fn new(call: Call<R>, items: Vec<I>, size: Option<usize>, is_enabled: bool) -> Self {
+    pub fn new(call: Call<R>, items: Vec<I>, size: Option<usize>) -> Self {
         let mut request = call.request;
         assert!(
             size != Some(0),
             "the `batch_size` of `{}` is 0, but must be at least 1",
             request.source.name()
         );
-        if is_enabled {
-            request.locate::<R>();
-        } else {
-            request.place = Place::Nowhere(Bypass::Disabled);
-        }
+        request.locate::<R>();
+        request.began = None;
         Self {
             request,
             run: None,
@@ -102,7 +99,7 @@ where
             known: foldhash::HashMap::default(),
             unseen: items.into_iter(),
             queues: Queues::default(),
-            started: Instant::now(),
+            body: None,
             commits: Vec::new(),
             result: PhantomData,
         }
@@ -232,17 +229,17 @@ where
     fn take_chunk(&mut self) -> Vec<I> {
         self.queues.chunk.sort_by_key(|(index, _)| *index);
         self.queues.unvisited = usize::MAX;
-        self.started = Instant::now();
+        self.body = self.queues.chunk.first().map(|(_, lookup)| lookup.begin_body());
         self.queues.chunk.iter().filter_map(|(index, _)| self.items[*index].take()).collect()
     }
 
     pub fn run<T>(&self, body: impl FnOnce() -> T) -> T {
-        let _entered = self.run.as_ref().map(Run::enter);
+        let _entered = self.body.as_ref().map(Body::enter);
         body()
     }
 
-    pub fn run_async<F: Future>(&self, body: F) -> Watched<F> {
-        Watched::new(self.run.clone(), body)
+    pub fn run_async<F: Future>(&self, body: F) -> InBody<F> {
+        InBody::new(self.body.as_ref(), body)
     }
 
     /// Takes the body's result for the chunk; `store` must follow. `Break` is the failure to
@@ -258,7 +255,8 @@ where
         equal: Equality<Value<R>>,
     ) -> ControlFlow<W::Output> {
         let chunk = &mut self.queues.chunk;
-        let took = self.started.elapsed() / u32::try_from(chunk.len()).unwrap_or(u32::MAX).max(1);
+        let took = self.body.as_mut().map(|body| body.recording.stop()).unwrap_or_default();
+        let took = took / u32::try_from(chunk.len()).unwrap_or(u32::MAX).max(1);
         let outputs = match W::split(output) {
             Ok(outputs) => outputs.unwrap_or_default(),
             Err(failure) => {
@@ -289,13 +287,15 @@ where
     }
 
     pub fn store(&mut self) {
-        Commit::all(std::mem::take(&mut self.commits));
+        Commit::all(std::mem::take(&mut self.commits), self.body.take());
     }
 
     pub fn store_async(&mut self, done: Option<Pause>) -> Paused<()> {
         match done {
             Some(_) => Break(()),
-            None => Continue(Pause(Work::Commit(std::mem::take(&mut self.commits)))),
+            None => {
+                Continue(Pause(Work::Commit(std::mem::take(&mut self.commits), self.body.take())))
+            }
         }
     }
 

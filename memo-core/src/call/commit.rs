@@ -3,12 +3,12 @@
 use std::{sync::Arc, time::Duration};
 
 use super::{
-    place::Place, remove, request::Intent, single_flight::SingleFlight, target::Target,
-    typed::Forms,
+    body::Body, checkpoint::Saver, place::Place, remove, request::Intent, set_aside,
+    single_flight::SingleFlight, target::Target, typed::Forms,
 };
 use crate::{
+    deps::{Input, Record, Surroundings, Unsound},
     flight::Superseding,
-    inputs::Input,
     memory::{Cached, Shared},
     report::{Unstored, Warning},
     runtime::clock::{self, Time},
@@ -16,7 +16,7 @@ use crate::{
         Tier,
         entry::{Codec, Encoded, Field, Label, Trailer},
         locks::End,
-        tier::{AlwaysOpen, Content, GROUP, Gate, Put, PutError, Written},
+        tier::{self, AlwaysOpen, Content, Gate, Put, PutError, Written},
     },
 };
 
@@ -26,6 +26,9 @@ pub(super) struct Commit {
     target: Target,
     /// The entry that the result is to be compared with.
     expected: Option<Trailer>,
+    /// Whether the stored entry is to be set aside, and not just replaced.
+    keeps_old: bool,
+    record: Option<Arc<Record>>,
     created: Time,
     took: Duration,
     /// The value for memory, where none is a stored `None`. It is absent if nothing is stored.
@@ -41,6 +44,7 @@ impl Commit {
         flight: SingleFlight,
         target: Target,
         expected: Option<Trailer>,
+        keeps_old: bool,
         forms: Result<Forms, Unstored>,
         took: Duration,
     ) -> Self {
@@ -60,6 +64,8 @@ impl Commit {
             flight,
             target,
             expected,
+            keeps_old,
+            record: None,
             created: Time::now(),
             took,
             value,
@@ -74,35 +80,42 @@ impl Commit {
     }
 
     /// Whether [`Commit::all`] may block for this one.
-    pub(super) fn blocks(&self) -> bool {
-        self.unstored != Some(Unstored::Failed)
-            && (self.target.entry.is_some() || !self.target.inputs.is_empty())
+    pub(super) fn blocks(&self, body: Option<&Body>) -> bool {
+        let has_files =
+            !self.target.inputs.is_empty() || body.is_some_and(|body| body.recording.has_uses());
+        self.unstored != Some(Unstored::Failed) && (self.target.entry.is_some() || has_files)
     }
 
-    /// Stores the results of one call, and releases their keys.
-    pub(super) fn all(mut commits: Vec<Self>) {
-        let Some(place) = commits
-            .iter()
-            .map(|commit| commit.target.place)
-            .find(|place| !matches!(place, Place::Nowhere(_)))
-        else {
-            return commits.iter_mut().for_each(Self::release);
-        };
+    /// Stores the results that one run of a `body` gave, and releases their keys.
+    pub(super) fn all(mut commits: Vec<Self>, body: Option<Body>) {
         let mut checked = Vec::new();
         commits.iter_mut().for_each(|commit| commit.check_inputs(&mut checked));
+        let checkpoint = body.and_then(|body| Self::add_record(&mut commits, body));
+        let mut places = commits.iter().map(|commit| commit.target.place);
+        let place =
+            places.find(|place| !matches!(place, Place::Nowhere(_))).unwrap_or(Place::Memory);
+        Self::store_attachments(&commits, 0);
         if let Some(nearest) = place.tier(0) {
             commits.iter_mut().for_each(|commit| commit.write(nearest));
         }
         commits.iter_mut().for_each(Self::keep_in_memory);
         for (index, tier) in place.tiers().enumerate() {
             if index > 0 && tier.is_writable() {
-                commits.chunks_mut(GROUP).for_each(|group| Self::copy(group, place, index));
+                Self::store_attachments(&commits, index);
+                Self::copy(&mut commits, place, index);
             }
             let outdated = commits
                 .iter()
                 .filter(|commit| commit.supersedes() && commit.written.len() <= index);
             tier.remove(&Vec::from_iter(outdated.filter_map(|commit| commit.target.id().cloned())));
         }
+        commits
+            .iter()
+            .filter(|commit| commit.supersedes())
+            .for_each(|commit| set_aside::remove(&commit.target));
+        checkpoint
+            .filter(|_| commits.iter().any(|commit| !commit.written.is_empty()))
+            .inspect(|saver| saver.discard());
         commits.iter_mut().for_each(Self::release);
         for commit in &commits {
             for ((tier, written), id) in
@@ -122,12 +135,12 @@ impl Commit {
 
     /// The items of a batch share inputs, so `checked` remembers which of them are unchanged.
     fn check_inputs(&mut self, checked: &mut Vec<(Arc<Input>, bool)>) {
-        let Target { inputs, context, .. } = &self.target;
+        let Target { inputs, context, filter, .. } = &self.target;
         let is_unchanged = |input: &Arc<Input>| {
             let known =
                 checked.iter().find(|(other, _)| Arc::ptr_eq(input, other)).map(|(_, is)| *is);
             known.unwrap_or_else(|| {
-                checked.push((input.clone(), input.is_unchanged(context)));
+                checked.push((input.clone(), input.is_unchanged(context, filter)));
                 checked[checked.len() - 1].1
             })
         };
@@ -138,6 +151,63 @@ impl Commit {
                 format_args!("an input file of `{name}` changed while it ran; the result is returned but not stored"),
             );
             self.refuse(Unstored::InputChanged);
+        }
+        if self.value.is_none() {
+            self.target.hand_up_inputs(false);
+        }
+    }
+
+    /// Gives the results the record of what their body has used, and the callers too. Returns the
+    /// body's checkpoint.
+    fn add_record(
+        commits: &mut [Self],
+        Body { recording, checkpoint, .. }: Body,
+    ) -> Option<Arc<Saver>> {
+        let target =
+            &commits.iter().find(|commit| commit.unstored != Some(Unstored::Failed))?.target;
+        target
+            .callers
+            .iter()
+            .zip(target.policy.ttl)
+            .for_each(|(callers, ttl)| callers.hand_up_age(recording.aged_from(), ttl));
+        let target = &commits.iter().find(|commit| commit.value.is_some())?.target;
+        // Of a batch's inputs, only those of all its items are in every key.
+        let is_common = |input: &&Arc<Input>| {
+            commits
+                .iter()
+                .all(|commit| commit.target.inputs.iter().any(|own| Arc::ptr_eq(own, input)))
+        };
+        let inputs = &Vec::from_iter(target.inputs.iter().filter(is_common).cloned());
+        let (report, name) = (target.report(), target.source.name());
+        let sealed = recording.seal(&Surroundings {
+            inputs,
+            attachments: &target.attachments(),
+            restores: target.restores,
+        });
+        match &sealed {
+            Ok((_, None)) => {}
+            Ok((_, Some(error))) => report.warn(Warning::Restore, format_args!("the outputs of `{name}` are not kept for `restore`: {error}")),
+            Err(Unsound(why)) => report.warn(
+                Warning::DependencyChanged,
+                format_args!("the result of `{name}` is returned but not stored, because while it ran, {why}; if the result does not depend on that, put its use in `memo::untracked`"),
+            ),
+        }
+        for commit in commits.iter_mut().filter(|commit| commit.value.is_some()) {
+            match &sealed {
+                Ok((record, _)) => commit.record = record.clone(),
+                Err(_) => commit.refuse(Unstored::DependencyChanged),
+            }
+        }
+        checkpoint
+    }
+
+    /// An entry is stored after what it refers to. The results of one run have one record.
+    fn store_attachments(commits: &[Self], tier: usize) {
+        let is_stored = |commit: &&Self| {
+            commit.target.place.writes() && commit.record.is_some() && commit.written.len() == tier
+        };
+        if let Some(Self { target, record: Some(record), .. }) = commits.iter().find(is_stored) {
+            target.attachments().store(record, tier);
         }
     }
 
@@ -165,9 +235,13 @@ impl Commit {
         };
         let outline = entry.outline.as_ref().filter(|outline| outline.is_worth_storing);
         label.extras.extend(outline.map(|it| (Field::KeyOutline, it.text.clone().into())));
+        self.record.iter().for_each(|record| record.write(&mut label));
         if !self.target.place.writes() {
             self.compare(encoded.write(label, &mut std::io::sink()).ok().as_ref());
             return self.refuse(Unstored::ReadOnly);
+        }
+        if self.keeps_old {
+            self.gated(|gate| set_aside::keep(&self.target, gate));
         }
         if let Some(root) =
             self.target.place.root().filter(|_| self.target.intent == Intent::Insert)
@@ -188,7 +262,12 @@ impl Commit {
 
     fn cached(&self) -> Option<Cached> {
         let value = self.value.clone().filter(|_| self.target.source.table.is_some())?;
-        Some(Cached { value, created: self.created, took_micros: clock::nanos(self.took) / 1000 })
+        Some(Cached {
+            value,
+            created: self.created,
+            took_micros: clock::nanos(self.took) / 1000,
+            record: self.record.clone(),
+        })
     }
 
     fn keep_in_memory(&mut self) {
@@ -206,26 +285,14 @@ impl Commit {
     /// Copies the entries from the tier before `index` to the one at it.
     fn copy(commits: &mut [Self], place: Place, index: usize) {
         let Some((from, to)) = place.tier(index - 1).zip(place.tier(index)) else { return };
-        // Another process may have evicted one already.
-        let open = |commit: &Self| {
-            from.get(commit.target.id().filter(|_| commit.written.len() == index)?).ok()
-        };
-        let mut opened: Vec<_> = commits
-            .iter()
-            .enumerate()
-            .filter_map(|(at, commit)| Some((at, open(commit)?)))
-            .collect();
-        let puts = opened.iter_mut().filter_map(|(at, stored)| {
-            let (commit, content) = (&commits[*at], Content::Copy(&mut **stored));
-            Some(Put {
-                id: commit.target.id()?,
-                content,
-                gate: commit.flight.gate().unwrap_or(&AlwaysOpen),
-            })
+        let is_due = |commit: &Self| commit.written.len() == index;
+        let due = commits.iter().filter(|commit| is_due(commit));
+        let entries = due.filter_map(|commit| {
+            Some((commit.target.id()?, commit.flight.gate().unwrap_or(&AlwaysOpen)))
         });
-        let outcomes = to.put(puts.collect());
-        for ((at, _), outcome) in opened.iter().zip(outcomes) {
-            commits[*at].written.extend(outcome.ok());
+        let written = tier::copy(from, to, &Vec::from_iter(entries));
+        for (commit, written) in commits.iter_mut().filter(|commit| is_due(commit)).zip(written) {
+            commit.written.extend(written);
         }
     }
 
@@ -234,7 +301,12 @@ impl Commit {
     fn supersedes(&self) -> bool {
         let has_result = !matches!(
             self.unstored,
-            Some(Unstored::Failed | Unstored::InputChanged | Unstored::Forgotten)
+            Some(
+                Unstored::Failed
+                    | Unstored::InputChanged
+                    | Unstored::DependencyChanged
+                    | Unstored::Forgotten
+            )
         );
         let replaces = matches!(self.target.intent, Intent::Refresh | Intent::Insert)
             || self.expected.is_some();

@@ -50,6 +50,6 @@ impl<R: ResultType> Callee<R> {
 
     #[inline(always)]
     fn find(source: &Source, ttl: Option<Duration>, key: impl AsRef<[u64]>) -> Option<Output<R>> {
-        hit::recall::<R>(source, key, &Policy { ttl, ..Policy::default() }, |_| true).ok()
+        hit::recall::<R>(source, key, &Policy { ttl, ..Policy::default() }, |_| true, None).ok()
     }
 }

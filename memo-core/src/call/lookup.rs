@@ -4,13 +4,15 @@
 use std::{collections::BTreeSet, sync::Arc, time::Duration};
 
 use super::{
+    body::Body,
+    checkpoint::Saver,
     commit::Commit,
-    hit,
+    hit::{self, Occasion},
     place::Place,
     request::{Intent, Request},
-    search::{Accept, Search},
+    search::{Accept, Origin, Search},
     single_flight::{Role, SingleFlight},
-    target::Target,
+    target::{Passed, Target},
     typed::{Candidate, Form, Forms},
 };
 use crate::{
@@ -121,6 +123,9 @@ impl Lookup {
                     _ => return self.hit(candidate, shared),
                 }
             }
+            if is_searching && self.search.needs_follow_up(&self.target) {
+                return Step::Fetch;
+            }
             self.phase = match self.phase {
                 Phase::Resolve | Phase::Probe(_) => return Step::Fetch,
                 Phase::Missed if self.target.intent == Intent::Peek => Phase::Explain,
@@ -201,8 +206,9 @@ impl Lookup {
     }
 
     /// `shared` is the copy that memory should keep of a value from a tier.
-    fn hit(&mut self, Candidate { meta, form }: Candidate, shared: Option<Shared>) -> Step {
-        let cached = |value| Cached { value, created: meta.created, took_micros: meta.took_micros };
+    fn hit(&mut self, Candidate { meta, record, form }: Candidate, shared: Option<Shared>) -> Step {
+        let cached =
+            |value| Cached { value, created: meta.created, took_micros: meta.took_micros, record };
         let (cached, entry) = match form {
             Form::Memory(value) => (cached(value), None),
             Form::Entry(entry, _) => (cached(shared), Some(entry.trailer)),
@@ -210,7 +216,12 @@ impl Lookup {
         if let Some(gate) = self.flight.gate().filter(|_| entry.is_some()) {
             gate.pass(&mut || self.target.keep_in_memory(&cached));
         }
-        hit::exit(self.target.source, &meta, entry.as_ref());
+        let Target { source, policy, began, key_len, callers, filter, .. } = &self.target;
+        let (record, entry) =
+            (cached.record.as_deref().map(|record| (record, &**filter)), entry.as_ref());
+        let occasion =
+            Occasion { began: *began, key_len: *key_len, callers: callers.as_ref(), record, entry };
+        hit::exit(source, policy, &meta, Some(&occasion));
         self.target.narration.take().into_iter().for_each(|narration| narration.end(None));
         // Nobody has a reason to queue for a key that is stored.
         self.flight.stop_waiting(true);
@@ -222,9 +233,13 @@ impl Lookup {
     /// Takes the blocking step that each of `lookups` has asked for. They are those of one call,
     /// so they have the same tiers, and share their round trips.
     pub(super) fn fetch(lookups: &mut [&mut Self]) {
-        let mut tiers = BTreeSet::new();
+        let (mut tiers, mut passed, mut readers) = (BTreeSet::new(), Passed::default(), Vec::new());
         for lookup in lookups.iter_mut() {
             match lookup.phase {
+                _ if lookup.search.needs_follow_up(&lookup.target) => {
+                    lookup.search.follow_up(&lookup.target, &mut passed);
+                    continue;
+                }
                 Phase::Resolve => {
                     lookup.target.resolve();
                     lookup.phase = lookup.first_phase();
@@ -236,15 +251,16 @@ impl Lookup {
                 _ => {}
             }
             tiers.extend(lookup.tier_to_read());
+            readers.push(&mut **lookup);
         }
         // From the farthest, so that no lookup reads on before the caller has seen what it found.
         for index in tiers.into_iter().rev() {
-            let mut due: Vec<_> = lookups
+            let mut due: Vec<_> = readers
                 .iter_mut()
                 .filter(|lookup| lookup.tier_to_read() == Some(index))
                 .map(|lookup| &mut **lookup)
                 .collect();
-            Self::read_tier(&mut due, index);
+            Self::read_tier(&mut due, index, &mut passed);
         }
     }
 
@@ -255,7 +271,7 @@ impl Lookup {
 
     /// Asks for the locks that are due, and then reads the entries: a lock's last holder may have
     /// stored one since the last look.
-    fn read_tier(lookups: &mut [&mut Self], index: usize) {
+    fn read_tier(lookups: &mut [&mut Self], index: usize, passed: &mut Passed) {
         let Some(tier) = lookups.first().and_then(|lookup| lookup.target.place.tier(index)) else {
             return;
         };
@@ -281,7 +297,12 @@ impl Lookup {
         let ids: Vec<_> = lookups.iter().filter_map(|lookup| lookup.target.id().cloned()).collect();
         tier.probe(&ids, &mut |at, probed| {
             let Self { search, target, flight, .. } = &mut *lookups[at];
-            search.examine(target, index, probed, flight.gate());
+            search.examine(
+                target,
+                &Origin { tier: index, id: &ids[at], gate: flight.gate() },
+                probed,
+                passed,
+            );
         });
     }
 
@@ -318,6 +339,16 @@ impl Lookup {
         self.flight.wait_async(pause).await;
     }
 
+    /// The body is about to run: for this key, or for a chunk of keys that this is one of.
+    pub(super) fn begin_body(&self) -> Body {
+        Body { run: self.run().clone(), recording: self.target.record(), checkpoint: None }
+    }
+
+    pub(super) fn checkpoint(&mut self, body: &Body) -> Option<Arc<Saver>> {
+        self.target.id()?;
+        Saver::new(&self.target, &body.recording, self.flight.register(&self.target).clone())
+    }
+
     /// Whether a result would be stored or compared. If not, it need not be cloned or encoded.
     pub(super) fn wants_result(&self) -> bool {
         self.target.place.writes() || self.expected.is_some()
@@ -325,13 +356,22 @@ impl Lookup {
 
     /// What `stale_if_error` returns in place of a failure.
     pub(super) fn take_fallback(&mut self) -> Option<Candidate> {
-        self.search.take_fallback().filter(|_| !self.flight.is_invalidated())
+        let stale =
+            self.search.take_fallback(&self.target).filter(|_| !self.flight.is_invalidated())?;
+        if let Some(callers) = &self.target.callers {
+            callers.hand_up_staleness();
+            stale
+                .record
+                .iter()
+                .for_each(|record| callers.hand_up_record(record, &self.target.filter));
+        }
+        Some(stale)
     }
 
     /// Takes the body's result, or an inserted one.
     pub(super) fn into_commit(mut self, forms: Result<Forms, Unstored>, took: Duration) -> Commit {
         self.target.resolve();
         let forms = if self.wants_result() { forms } else { forms.and(Err(Unstored::ReadOnly)) };
-        Commit::new(self.flight, self.target, self.expected, forms, took)
+        Commit::new(self.flight, self.target, self.expected, self.search.has_unfit(), forms, took)
     }
 }

@@ -7,14 +7,18 @@
 //! | `place` | where a call's result lives: the mode, the root and the remote |
 //! | `hit` | the one probe of memory, and the one exit for hits |
 //! | `request`, `target` | a key while it is written, and once it is whole |
+//! | `set_aside` | keeps entries that may fit again |
 //! | `search` | looks in memory and in the tiers for a result that will do |
 //! | `single_flight` | joins the other callers of the key, here and in other processes |
+//! | `checkpoint`, `body` | what a body runs with |
 //! | `commit`, `remove` | stores what a body gave; forgets and clears |
 //! | `lookup` | the order of all that, as steps that never block |
 //! | `pause`, `single`, `batch` | the drivers, which take those steps on a thread or in a task |
 //! | `fast_path` | answers the plainest hits ahead of all this |
 
 pub(crate) mod batch;
+mod body;
+mod checkpoint;
 mod commit;
 mod fast_path;
 mod hit;
@@ -24,6 +28,7 @@ mod place;
 mod remove;
 mod request;
 mod search;
+mod set_aside;
 pub(crate) mod shape;
 mod single;
 mod single_flight;
@@ -31,6 +36,7 @@ mod source;
 mod target;
 pub(crate) mod typed;
 
+pub use checkpoint::Checkpoint;
 pub(crate) use fast_path::Callee;
 pub use remove::clear;
 pub use request::Request;

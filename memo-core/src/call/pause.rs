@@ -7,7 +7,7 @@
 
 use std::ops::ControlFlow;
 
-use super::{commit::Commit, lookup::Lookup, remove, target::Target};
+use super::{body::Body, commit::Commit, lookup::Lookup, remove, target::Target};
 use crate::{flight::Watched, runtime::pool::unblock};
 
 /// A lookup, and the index of its item if it is one of a batch.
@@ -26,7 +26,7 @@ pub(super) enum Work {
     Fetch(Vec<Pending>),
     /// For the first of them.
     Wait(Vec<Pending>),
-    Commit(Vec<Commit>),
+    Commit(Vec<Commit>, Option<Body>),
     Forget(Box<Target>),
     /// The lookups that can advance again, and whether a `Forget` found anything.
     Done(Vec<Pending>, bool),
@@ -42,9 +42,9 @@ impl Pause {
                 (None, false)
             }
             Work::Fetch(pending) => (pending.first().map(|(_, first)| first.run().clone()), true),
-            Work::Commit(commits) => (
+            Work::Commit(commits, body) => (
                 commits.first().map(|first| first.flight().run().clone()),
-                commits.iter().any(Commit::blocks),
+                commits.iter().any(|commit| commit.blocks(body.as_ref())),
             ),
             Work::Forget(target) => (None, !target.is_resolved()),
             Work::Done(..) => (None, false),
@@ -58,8 +58,8 @@ impl Pause {
                 fetch(&mut pending);
                 Work::Done(pending, false)
             }
-            Work::Commit(commits) => {
-                Commit::all(commits);
+            Work::Commit(commits, body) => {
+                Commit::all(commits, body);
                 Work::Done(Vec::new(), false)
             }
             Work::Forget(target) => Work::Done(Vec::new(), remove::forget(*target)),

@@ -1,6 +1,6 @@
 //! Removes one key or a whole cache, and keeps computations that began earlier from storing.
 
-use super::{place::OwnRoots, source, target::Target};
+use super::{checkpoint, place::OwnRoots, set_aside, source, target::Target};
 use crate::{
     Error,
     config::scope::{Access, Mode},
@@ -35,6 +35,8 @@ pub(super) fn forget(mut target: Target) -> bool {
         }
         was_there |= from_memory(&target);
     }
+    set_aside::remove(&target);
+    target.place.tier(0).inspect(|tier| tier.remove(checkpoint::id(&target).as_slice()));
     was_there
 }
 

@@ -2,13 +2,14 @@
 
 use std::{
     path::{Path, PathBuf},
-    time::Duration,
+    sync::Arc,
+    time::{Duration, Instant},
 };
 
 use serde::Serialize;
 
 use super::{
-    hit::{self, Refused},
+    hit::{self, Occasion, Refused},
     place::Place,
     source::{PREFIX, Source},
     typed::{Decoder, InMemory, OnDisk, Output, ResultType, Value},
@@ -16,7 +17,7 @@ use super::{
 use crate::{
     Error,
     config::{Config, parse},
-    inputs::{self, Input},
+    deps::{self, Filter, Input, Use, frame::Callers},
     key::{Compact, Writer},
     memory::{self, OwnedWords},
     policy::Policy,
@@ -55,12 +56,28 @@ pub struct Request {
     pub(super) decoder: Option<Decoder>,
     dir: Option<Result<&'static Root, Error>>,
     pub(super) refused: Refused,
+    /// `ignore` and `outputs`.
+    pub(super) filter: Option<Arc<Filter>>,
+    pub(super) restores: bool,
+    /// None for an item of a batch.
+    pub(super) began: Option<Instant>,
+    pub(super) visit: Option<Arc<Visit>>,
+}
+
+/// A call's time among its callers, who do not count it as their own.
+pub(super) struct Visit(Callers, Instant);
+
+impl Drop for Visit {
+    fn drop(&mut self) {
+        self.0.hand_up_time(self.1);
+    }
 }
 
 impl Request {
     /// Boxed, so that a recursive function has only a pointer in its frame.
     #[inline(never)]
     pub(super) fn new(source: &'static Source) -> Box<Self> {
+        let began = Instant::now();
         let mut request = Box::new(Self {
             source,
             key: Writer::new(),
@@ -72,9 +89,36 @@ impl Request {
             decoder: None,
             dir: None,
             refused: None,
+            filter: None,
+            restores: false,
+            began: Some(began),
+            visit: Callers::of(source.callee).map(|callers| Arc::new(Visit(callers, began))),
         });
         request.key.raw(&source.prefix(0));
         request
+    }
+
+    /// The running calls that depend on whatever this one does.
+    pub(super) fn callers(&self) -> Option<&Callers> {
+        Some(&self.visit.as_ref()?.0)
+    }
+
+    /// For `enabled = false`. Returns true if the call has callers, who must still hear of its files.
+    pub fn disable(&mut self) -> bool {
+        self.place = Place::Nowhere(Bypass::Disabled);
+        self.visit.is_some()
+    }
+
+    pub fn ignore(&mut self, globs: &[&str]) {
+        Arc::make_mut(self.filter.get_or_insert_default()).ignore(globs);
+    }
+
+    pub fn outputs(&mut self, paths: Option<Vec<PathBuf>>) {
+        Arc::make_mut(self.filter.get_or_insert_default()).add_outputs(paths.unwrap_or_default());
+    }
+
+    pub fn restore(&mut self) {
+        self.restores = true;
     }
 
     pub fn ttl(&mut self, ttl: Duration) {
@@ -132,7 +176,9 @@ impl Request {
     }
 
     pub fn env(&mut self, names: &[&str]) {
-        self.key.value(&inputs::variables(names));
+        self.key.value(&deps::variables(names));
+        self.callers()
+            .inspect(|callers| callers.hand_up(names.iter().map(|name| Use::of_variable(name))));
     }
 
     pub fn files(&mut self, argument: &str, paths: Option<Vec<PathBuf>>) {
@@ -148,7 +194,7 @@ impl Request {
 
     /// Settles where the result lives.
     pub(super) fn locate<R: ResultType>(&mut self) {
-        if <R::Disk as OnDisk<_>>::IS_USED {
+        if <R::Disk as OnDisk<_>>::IS_USED && !matches!(self.place, Place::Nowhere(_)) {
             (self.place, self.is_array) =
                 (Place::persistent(self.source, self.dir.take()), R::Disk::is_array());
         }
@@ -177,7 +223,10 @@ impl Request {
         &mut self,
         valid: impl Fn(&Value<R>) -> bool,
     ) -> Option<Output<R>> {
-        let is_open = self.intent != Intent::Verify && !matches!(self.place, Place::Nowhere(_));
+        let has_outputs = self.filter.as_ref().is_some_and(|filter| !filter.outputs.is_empty());
+        let is_open = !has_outputs
+            && self.intent != Intent::Verify
+            && !matches!(self.place, Place::Nowhere(_));
         if !(<R::Memory as InMemory<_>>::IS_USED && is_open) {
             return None;
         }
@@ -189,8 +238,13 @@ impl Request {
                 large.words()
             }
         };
-        hit::recall::<R>(self.source, key, &self.policy, valid)
-            .map_err(|why| self.refused = why)
-            .ok()
+        let occasion = Occasion {
+            began: self.began,
+            key_len: self.key.len(),
+            callers: self.callers(),
+            ..Occasion::default()
+        };
+        let recalled = hit::recall::<R>(self.source, key, &self.policy, valid, Some(&occasion));
+        recalled.map_err(|why| self.refused = why).ok()
     }
 }

@@ -1,37 +1,65 @@
 //! Looks for a result that will do, in memory and in the tiers, and remembers why others did not.
 
+use std::sync::Arc;
+
 use super::{
     hit,
     request::Intent,
-    target::{EntryKey, Target},
-    typed::{Candidate, Form},
+    set_aside,
+    target::{Passed, Target},
+    typed::{Candidate, Form, Refusal},
 };
 use crate::{
+    deps::Record,
     memory::{Cached, OwnedWords, Shared},
     policy::{Verdict, judge},
     report::{Miss, Warning},
     runtime::clock::Time,
     store::{
-        EntryId, Meta, Tier,
-        entry::{Entry, Fault},
-        tier::{Content, Gate, Probed, Put, PutError, Stored},
+        EntryId, Meta,
+        entry::Fault,
+        tier::{self, Gate, Probed, Stored},
     },
 };
 
 /// Turns a candidate into the caller's result, or says why not. For a value from a tier, it also
 /// returns the copy that memory should keep.
-pub(super) type Accept<'a> = &'a mut dyn FnMut(&mut Candidate) -> Result<Option<Shared>, Miss>;
+pub(super) type Accept<'a> = &'a mut dyn FnMut(&mut Candidate) -> Result<Option<Shared>, Refusal>;
+
+/// What a result that has been found is good for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    Fresh,
+    /// Fresh if its dependencies hold, which takes a step that blocks.
+    Unchecked,
+    /// Only for `stale_if_error`.
+    Fallback,
+}
+
+/// Where an entry was found.
+pub(super) struct Origin<'a> {
+    /// The position of the tier.
+    pub(super) tier: usize,
+    pub(super) id: &'a EntryId,
+    /// What a download must pass to be kept.
+    pub(super) gate: Option<&'a dyn Gate>,
+}
 
 pub(super) struct Search {
     began: Time,
-    /// What the caller has yet to be offered, and whether it is fresh.
-    found: Option<(Candidate, bool)>,
+    /// What the caller has yet to be offered.
+    found: Option<(Candidate, Standing)>,
     /// The creation times of the results that will not do. One result has one time in every tier.
     rejected: Vec<Time>,
     /// Likewise for those that are damaged, with the tier: another tier's copy may be sound.
     damaged: Vec<(usize, Time)>,
     /// The creation time of the nearest tier's entry. An older one in another tier is outdated.
     nearest: Time,
+    /// The records of the results that missed for a difference that may be undone: a dependency or
+    /// the value's type. Keeping them keeps what their check has found, for the body's callees.
+    unfit: Vec<Option<Arc<Record>>>,
+    /// The next place in which to look for a result that was set aside; none after the last.
+    next_aside: Option<u32>,
     /// What `stale_if_error` falls back on.
     fallback: Option<Candidate>,
     /// The reason to report if nothing is found. It steers nothing.
@@ -47,6 +75,8 @@ impl Search {
             rejected: Vec::from_iter(rejected),
             damaged: Vec::new(),
             nearest: Time::default(),
+            unfit: Vec::new(),
+            next_aside: Some(0),
             fallback: None,
             miss: miss.map_or(Miss::New, Miss::from),
         }
@@ -56,8 +86,16 @@ impl Search {
         &self.miss
     }
 
-    pub(super) fn take_fallback(&mut self) -> Option<Candidate> {
-        self.fallback.take()
+    /// Whether the stored entry must be set aside before another takes its place.
+    pub(super) fn has_unfit(&self) -> bool {
+        !self.unfit.is_empty()
+    }
+
+    /// The failed body may have overwritten outputs, so its dependencies are checked only now.
+    pub(super) fn take_fallback(&mut self, target: &Target) -> Option<Candidate> {
+        let holds =
+            |record: &Arc<Record>| target.check(record, true, &mut Passed::default()).is_ok();
+        self.fallback.take().filter(|stale| stale.record.as_ref().is_none_or(holds))
     }
 
     /// Drops what was found before the key was invalidated.
@@ -71,26 +109,33 @@ impl Search {
         target: &Target,
         accept: Accept<'_>,
     ) -> Option<(Candidate, Option<Shared>)> {
-        while let Some((mut candidate, is_fresh)) =
+        while let Some((mut candidate, standing)) =
             self.found.take().or_else(|| self.probe_memory(target))
         {
+            if standing == Standing::Unchecked {
+                self.found = Some((candidate, standing));
+                break;
+            }
             let created = candidate.meta.created;
             self.rejected.push(created);
-            if is_fresh {
-                match accept(&mut candidate) {
-                    Ok(shared) => return Some((candidate, shared)),
-                    Err(miss) => self.miss = miss,
+            match (standing, accept(&mut candidate)) {
+                (Standing::Fresh, Ok(shared)) => return Some((candidate, shared)),
+                (Standing::Fresh, Err(Refusal::Invalid)) => self.miss = Miss::Invalid,
+                (Standing::Fresh, Err(Refusal::OtherType)) => {
+                    self.note_unfit(Miss::TypeChanged, None)
                 }
-            } else if self.fallback.as_ref().is_none_or(|old| old.meta.created < created)
-                && accept(&mut candidate).is_ok()
-            {
-                self.fallback = Some(candidate);
+                (_, Ok(_))
+                    if self.fallback.as_ref().is_none_or(|old| old.meta.created < created) =>
+                {
+                    self.fallback = Some(candidate);
+                }
+                _ => {}
             }
         }
         None
     }
 
-    fn probe_memory(&mut self, target: &Target) -> Option<(Candidate, bool)> {
+    fn probe_memory(&mut self, target: &Target) -> Option<(Candidate, Standing)> {
         // Only an entry can be compared with a new result.
         target.source.table.filter(|_| target.intent != Intent::Verify)?;
         let key = OwnedWords::new(&target.key);
@@ -99,89 +144,148 @@ impl Search {
         };
         let (cached, verdict) =
             hit::probe_memory(target.source, key.words(), &target.policy, self.began, take)?;
-        let is_fresh = self.is_of_use(target, &cached.meta(), verdict)?;
-        Some((cached.into(), is_fresh))
+        let standing = self.standing(target, &cached.meta(), verdict)?;
+        Some((cached.into(), standing))
     }
 
     /// Takes the value that the key's leader has just put in memory.
     pub(super) fn receive(&mut self, target: &Target, cached: Cached) {
-        let is_fresh = self.consider(target, &cached.meta());
-        self.found = is_fresh.map(|is_fresh| (cached.into(), is_fresh));
+        self.found =
+            self.consider(target, &cached.meta()).map(|standing| (cached.into(), standing));
     }
 
-    /// Whether a result is fresh; none if it is of no use at all.
-    fn consider(&mut self, target: &Target, meta: &Meta) -> Option<bool> {
+    /// None if the result is of no use at all.
+    fn consider(&mut self, target: &Target, meta: &Meta) -> Option<Standing> {
         let is_new = !self.rejected.contains(&meta.created);
-        is_new.then(|| self.is_of_use(target, meta, judge(&target.policy, meta, self.began)))?
+        is_new.then(|| self.standing(target, meta, judge(&target.policy, meta, self.began)))?
     }
 
-    fn is_of_use(&mut self, target: &Target, meta: &Meta, verdict: Verdict) -> Option<bool> {
+    fn standing(&mut self, target: &Target, meta: &Meta, verdict: Verdict) -> Option<Standing> {
         let is_fallback = matches!(verdict, Verdict::Stale(_)) && target.policy.stale_if_error;
-        let (Verdict::Stale(miss) | Verdict::Refused(miss)) = verdict else { return Some(true) };
-        self.miss = miss;
+        match verdict {
+            // A result without outputs is none for a call that has some.
+            Verdict::Fresh if target.filter.outputs.is_empty() => return Some(Standing::Fresh),
+            Verdict::Fresh | Verdict::CheckDependencies => return Some(Standing::Unchecked),
+            Verdict::Stale(miss) | Verdict::Refused(miss) => self.miss = miss,
+        }
         if !is_fallback {
             self.rejected.push(meta.created);
         }
-        is_fallback.then_some(false)
+        is_fallback.then_some(Standing::Fallback)
     }
 
-    /// Takes what the tier at `index` has for the key. A download is kept if `gate` lets it. This
-    /// blocks.
+    fn note_unfit(&mut self, miss: Miss, record: Option<Arc<Record>>) {
+        (self.miss, self.nearest) = (miss, Time::default());
+        self.unfit.push(record);
+    }
+
+    /// Whether the dependencies of a result hold. If not, it is rejected.
+    fn holds(
+        &mut self,
+        target: &Target,
+        meta: &Meta,
+        record: Option<&Arc<Record>>,
+        passed: &mut Passed,
+    ) -> bool {
+        let record = record.cloned().unwrap_or_default();
+        let Err(miss) = target.check(&record, true, passed) else { return true };
+        self.rejected.push(meta.created);
+        self.note_unfit(miss, Some(record));
+        false
+    }
+
+    /// Whether [`Search::follow_up`] has anything to do.
+    pub(super) fn needs_follow_up(&self, target: &Target) -> bool {
+        self.found.is_some()
+            || (self.has_unfit() && self.next_aside.is_some() && target.entry.is_some())
+    }
+
+    /// Checks the dependencies of a result from memory, or looks among the results that were set
+    /// aside. This blocks.
+    pub(super) fn follow_up(&mut self, target: &Target, passed: &mut Passed) {
+        if let Some((candidate, _)) = self.found.take() {
+            let holds = self.holds(target, &candidate.meta, candidate.record.as_ref(), passed);
+            self.found = holds.then_some((candidate, Standing::Fresh));
+            return;
+        }
+        // The reason for the miss is that of the current entry.
+        let (miss, nearest) = (self.miss.clone(), self.nearest);
+        while let Some(place) = self.next_aside.filter(|_| self.found.is_none()) {
+            let Some((id, probed)) = set_aside::get(target, place) else { break };
+            self.next_aside = set_aside::has_more(target, place, &probed).then_some(place + 1);
+            self.examine(target, &Origin { tier: 0, id: &id, gate: None }, probed, passed);
+        }
+        if self.found.is_some() {
+            set_aside::keep_reachable(target);
+        }
+        (self.miss, self.nearest) = (miss, nearest);
+    }
+
+    /// Takes what a tier has for the key. This blocks.
     pub(super) fn examine(
         &mut self,
         target: &Target,
-        index: usize,
+        origin: &Origin<'_>,
         probed: Probed,
-        gate: Option<&dyn Gate>,
+        passed: &mut Passed,
     ) {
-        let (Some(tier), Some(id)) = (target.place.tier(index), target.id()) else { return };
-        match probed.and_then(|mut stored| self.read(target, index, &mut *stored, gate)) {
+        let Some(tier) = target.place.tier(origin.tier) else { return };
+        match probed.and_then(|mut stored| self.read(target, origin, &mut *stored, passed)) {
             Ok(()) | Err(Fault::Absent) => {}
             Err(Fault::Newer) => self.miss = Miss::NewerFormat,
             Err(Fault::Damaged(how)) => {
-                let place = tier.locate(id);
+                let place = tier.locate(origin.id);
                 let message = format_args!("{place} is damaged ({how}); it is computed again");
                 target.report().warn(Warning::Damage, message);
                 self.miss = Miss::Damaged(how);
             }
-            Err(Fault::Io(cause)) => tier.warn_of_read(id, cause),
+            Err(Fault::Io(cause)) => tier.warn_of_read(origin.id, cause),
         }
     }
 
     fn read(
         &mut self,
         target: &Target,
-        index: usize,
+        origin: &Origin<'_>,
         stored: &mut dyn Stored,
-        gate: Option<&dyn Gate>,
+        passed: &mut Passed,
     ) -> Result<(), Fault> {
-        let (label, meta) = (&stored.trailer().label, stored.trailer().meta());
-        let is_own = |own: &&EntryKey| {
-            label.namespace == own.id.namespace.signature && label.key == own.text
-        };
-        let own = target
+        let (&Origin { tier: index, id, gate }, label, meta) =
+            (origin, &stored.trailer().label, stored.trailer().meta());
+        if !target
             .entry
             .as_ref()
-            .filter(is_own)
-            .ok_or(Fault::Damaged("it is another key's entry"))?;
-        if self.damaged.contains(&(index, meta.created))
+            .is_some_and(|own| label.namespace == id.namespace.signature && label.key == own.text)
+        {
+            return Err(Fault::Damaged("it is another key's entry"));
+        } else if self.damaged.contains(&(index, meta.created))
             || (index > 0 && meta.created < self.nearest)
         {
             return Ok(());
         }
         // A clock that runs ahead must not make an entry the newest for ever.
-        if index == 0 && meta.created <= Time::now() {
+        if index == 0 && meta.created <= Time::now() && !self.has_unfit() {
             self.nearest = meta.created;
         }
         // A payload, which may be large, is read only if it can be of use.
-        let Some(is_fresh) = self.consider(target, &meta) else { return Ok(()) };
-        let nearest = target.place.tier(0).zip(gate).filter(|_| index > 0 && target.place.writes());
-        let entry = match nearest {
-            Some((tier, gate)) => download(stored, tier, &own.id, gate),
-            None => stored.load(target.intent == Intent::Verify),
-        };
+        let Some(mut standing) = self.consider(target, &meta) else { return Ok(()) };
+        let record = Record::read(label)?;
+        if standing == Standing::Unchecked {
+            if !self.holds(target, &meta, record.as_ref(), passed) {
+                return Ok(());
+            }
+            standing = Standing::Fresh;
+        }
+        let entry =
+            match target.place.tier(0).zip(gate).filter(|_| index > 0 && target.place.writes()) {
+                Some((nearest, gate)) => {
+                    self.has_unfit().then(|| set_aside::keep(target, gate));
+                    tier::download(stored, nearest, id, gate)
+                }
+                None => stored.load(target.intent == Intent::Verify),
+            };
         let entry = entry.inspect_err(|_| self.damaged.push((index, meta.created)))?;
-        if is_fresh && target.place.writes() {
+        if standing == Standing::Fresh && target.place.writes() {
             stored.mark_used();
         }
         if let Some(tier) =
@@ -189,31 +293,13 @@ impl Search {
         {
             target
                 .report()
-                .debug(target.source.name(), format_args!("fetched {}", tier.locate(&own.id)));
+                .debug(target.source.name(), format_args!("fetched {}", tier.locate(id)));
         }
         let decoded = target.decoder.and_then(|decode| decode(&entry, target.policy.salt));
-        self.found =
-            Some((Candidate { meta, form: Form::Entry(Box::new(entry), decoded) }, is_fresh));
+        self.found = Some((
+            Candidate { meta, record, form: Form::Entry(Box::new(entry), decoded) },
+            standing,
+        ));
         Ok(())
     }
-}
-
-/// Copies an entry to a nearer tier, and reads it from there if that takes it.
-fn download(
-    stored: &mut dyn Stored,
-    to: &'static dyn Tier,
-    id: &EntryId,
-    gate: &dyn Gate,
-) -> Result<Entry, Fault> {
-    let kept = match to.put_one(Put { id, content: Content::Copy(stored), gate }) {
-        Ok(written) => {
-            let own = to.get(id).ok().filter(|own| *own.trailer() == written.trailer);
-            let entry = own.and_then(|mut own| own.load(false).ok());
-            to.charge(id, &written);
-            entry
-        }
-        Err(PutError::Source(fault)) => return Err(fault),
-        Err(PutError::Unstored(_)) => None,
-    };
-    kept.map_or_else(|| stored.load(false), Ok)
 }

@@ -7,11 +7,14 @@ use std::{
     marker::PhantomData,
     ops::ControlFlow::{self, Break, Continue},
     path::PathBuf,
-    sync::Arc,
-    time::{Duration, Instant},
+    time::Duration,
 };
 
+use serde::{Serialize, de::DeserializeOwned};
+
 use super::{
+    body::{Body, InBody},
+    checkpoint::Checkpoint,
     commit::Commit,
     lookup::{Lookup, Step},
     pause::{Pause, Paused, Work},
@@ -23,7 +26,7 @@ use super::{
     typed::{self, Output, ResultType, Value},
 };
 use crate::{
-    flight::{Run, Watched, pool::Blocked},
+    flight::{Run, pool::Blocked},
     report::Unstored,
     value::Equality,
 };
@@ -38,8 +41,8 @@ pub struct Call<R> {
 }
 
 enum Progress {
-    Computing(Box<Lookup>, Instant),
-    Computed(Box<Commit>),
+    Computing(Box<Lookup>, Body),
+    Computed(Box<Commit>, Body),
 }
 
 /// Advances `lookup`, and turns a hit into the caller's result.
@@ -183,27 +186,38 @@ impl<R: ResultType> Call<R> {
 
     fn missed(&mut self, lookup: Box<Lookup>) -> Option<Output<R>> {
         if self.request.intent != Intent::Peek {
-            self.progress = Some(Box::new(Progress::Computing(lookup, Instant::now())));
+            let body = lookup.begin_body();
+            self.progress = Some(Box::new(Progress::Computing(lookup, body)));
         }
         None
     }
 
-    fn current_run(&self) -> Option<&Arc<Run>> {
-        if let Some(Progress::Computing(lookup, _)) = self.progress.as_deref() {
-            Some(lookup.run())
+    fn body(&self) -> Option<&Body> {
+        if let Some(Progress::Computing(_, body)) = self.progress.as_deref() {
+            Some(body)
         } else {
             None
         }
     }
 
+    /// The checkpoint for the body that is about to run.
+    #[inline(never)]
+    pub fn checkpoint<S: Serialize + DeserializeOwned + 'static>(&mut self) -> Checkpoint<S> {
+        let Some(Progress::Computing(lookup, body)) = self.progress.as_deref_mut() else {
+            return Checkpoint::new(None);
+        };
+        body.checkpoint = lookup.checkpoint(body);
+        Checkpoint::new(body.checkpoint.clone())
+    }
+
     #[inline(always)]
     pub fn run(&self, body: impl FnOnce() -> Output<R>) -> Output<R> {
-        let _entered = self.current_run().map(Run::enter);
+        let _entered = self.body().map(Body::enter);
         body()
     }
 
-    pub fn run_async<F: Future>(&self, body: F) -> Watched<F> {
-        Watched::new(self.current_run().cloned(), body)
+    pub fn run_async<F: Future>(&self, body: F) -> InBody<F> {
+        InBody::new(self.body(), body)
     }
 
     /// Deals with a failure at once, and returns the caller's result. Any other result is made
@@ -215,23 +229,23 @@ impl<R: ResultType> Call<R> {
         worth_storing: impl Fn(&Value<R>) -> bool,
         equal: Equality<Value<R>>,
     ) -> ControlFlow<Output<R>, Option<Value<R>>> {
-        let Some(Progress::Computing(lookup, began)) = self.progress.take().map(|it| *it) else {
+        let Some(Progress::Computing(lookup, mut body)) = self.progress.take().map(|it| *it) else {
             return Break(output);
         };
-        let (commit, result) = settle::<R>(lookup, output, began.elapsed(), worth_storing, equal);
+        let (commit, result) =
+            settle::<R>(lookup, output, body.recording.stop(), worth_storing, equal);
         match result {
-            Break(_) => Commit::all(vec![commit]),
-            Continue(_) => self.progress = Some(Box::new(Progress::Computed(Box::new(commit)))),
+            Break(_) => Commit::all(vec![commit], Some(body)),
+            Continue(_) => {
+                self.progress = Some(Box::new(Progress::Computed(Box::new(commit), body)))
+            }
         }
         result
     }
 
-    fn take_commit(&mut self) -> Option<Vec<Commit>> {
-        if let Progress::Computed(commit) = *self.progress.take()? {
-            Some(vec![*commit])
-        } else {
-            None
-        }
+    fn take_commit(&mut self) -> Option<(Vec<Commit>, Option<Body>)> {
+        let Progress::Computed(commit, body) = *self.progress.take()? else { return None };
+        Some((vec![*commit], Some(body)))
     }
 
     #[inline(never)]
@@ -242,7 +256,7 @@ impl<R: ResultType> Call<R> {
         equal: Equality<Value<R>>,
     ) -> Output<R> {
         let result = self.settle(output, worth_storing, equal);
-        self.take_commit().into_iter().for_each(Commit::all);
+        self.take_commit().into_iter().for_each(|(commits, body)| Commit::all(commits, body));
         match result {
             Break(output) => output,
             Continue(value) => self.output(value),
@@ -250,7 +264,8 @@ impl<R: ResultType> Call<R> {
     }
 
     pub fn store_async(&mut self, _done: Option<Pause>) -> Paused<()> {
-        self.take_commit().map_or(Break(()), |commit| Continue(Pause(Work::Commit(commit))))
+        self.take_commit()
+            .map_or(Break(()), |(commits, body)| Continue(Pause(Work::Commit(commits, body))))
     }
 
     /// The caller's result for the value that `settle` gave.
@@ -262,11 +277,13 @@ impl<R: ResultType> Call<R> {
     pub(crate) fn insert(&mut self, output: Output<R>) {
         self.prepare(Intent::Insert);
         let lookup = Lookup::new(&mut self.request, Run::on_this_thread(), false);
-        Commit::all(vec![settle::<R>(lookup, output, Duration::ZERO, |_| true, None).0]);
+        Commit::all(vec![settle::<R>(lookup, output, Duration::ZERO, |_| true, None).0], None);
     }
 
     fn target(&mut self) -> Target {
         self.prepare(Intent::Peek);
+        // It reads no result, so its callers depend on nothing through it.
+        self.request.visit = None;
         Target::new(&mut self.request)
     }
 

@@ -1,8 +1,12 @@
 //! What puts entries in a cache, and the namespaces that it uses.
 
-use std::sync::{Arc, atomic::AtomicBool};
+use std::sync::{
+    Arc,
+    atomic::{AtomicBool, AtomicU32},
+};
 
 use crate::{
+    deps::frame::{self, AgingCallers, Name, Reach},
     explain::{Past, Subject},
     key::{self, KeyText},
     memory::Table,
@@ -27,6 +31,13 @@ pub(crate) struct Source {
     pub(crate) description: Option<Description>,
     /// Whether another function has the same namespaces, so that neither may use them.
     pub(crate) is_contested: AtomicBool,
+    /// Its name among callees, and what its code reaches, which is unknown for a run-time cache.
+    pub(super) callee: Name,
+    pub(super) reach: Option<Reach>,
+    /// Here, so that the fast path need not look it up.
+    pub(super) aging_callers: &'static AgingCallers,
+    /// How many hits have cost more than their bodies, because of the size of the key.
+    pub(super) costly_hits: AtomicU32,
 }
 
 #[derive(Default)]
@@ -49,6 +60,7 @@ impl Source {
         subject: Subject,
         table: Option<&'static Table>,
         description: Option<Description>,
+        code: Option<(Name, Reach)>,
     ) -> &'static Self {
         let mut count = runtime::registry::<SourceCount>();
         count.0 += 1;
@@ -58,6 +70,10 @@ impl Source {
             table,
             description,
             is_contested: false.into(),
+            callee: code.map_or(frame::API, |(name, _)| name),
+            reach: code.map(|(_, reach)| reach),
+            aging_callers: runtime::inherited(),
+            costly_hits: 0.into(),
         }))
     }
 

@@ -1,6 +1,6 @@
 //! A call's key once it is whole, in the forms that memory and the tiers know it by.
 
-use std::sync::Arc;
+use std::{sync::Arc, time::Instant};
 
 use super::{
     place::Place,
@@ -10,9 +10,8 @@ use super::{
 };
 use crate::{
     Error,
-    config::{Config, scope},
+    deps::{self, Attachments, Checker, Filter, Input, Record, Recording, Use, frame::Callers},
     explain::{self, Narration, Site},
-    inputs::{self, Input},
     key::{KeyText, RememberedKey, outline::Outline},
     memory::{self, Cached},
     policy::Policy,
@@ -31,12 +30,21 @@ pub(super) struct Target {
     pub(super) key: Arc<[u8]>,
     pub(super) entry: Option<EntryKey>,
     pub(super) inputs: Vec<Arc<Input>>,
-    pub(super) context: inputs::Context,
+    pub(super) context: deps::Context,
+    pub(super) filter: Arc<Filter>,
+    pub(super) restores: bool,
+    pub(super) callers: Option<Callers>,
+    pub(super) began: Option<Instant>,
+    /// The length of the compact key.
+    pub(super) key_len: usize,
     pub(super) narration: Option<Box<Narration>>,
     /// The compact key and the length of its head, until the files' digests complete it.
     unresolved: Option<(Vec<u8>, usize)>,
     is_array: bool,
 }
+
+/// The bundles of dependencies that one step has found to hold.
+pub(super) type Passed = foldhash::HashSet<[u8; 16]>;
 
 /// The key as the tiers know it.
 pub(super) struct EntryKey {
@@ -56,31 +64,40 @@ impl EntryKey {
 impl Target {
     /// Takes the key out of `request`.
     pub(super) fn new(request: &mut Request) -> Self {
-        let Request { source, policy, intent, place, decoder, is_array, head, .. } = *request;
-        let (key, entry, inputs, context, unresolved) = Default::default();
-        let narration = Narration::new(&source.subject);
+        let Request {
+            source, policy, intent, place, decoder, is_array, head, restores, began, ..
+        } = *request;
+        let writer = place.writes().then(|| source.report());
         let mut target = Self {
             source,
             policy,
             intent,
             place,
             decoder,
-            key,
-            entry,
-            inputs,
-            context,
-            narration,
-            unresolved,
+            key: Arc::default(),
+            entry: None,
+            inputs: request.key.inputs().into(),
+            context: deps::Context { root: place.root(), writer, ..deps::Context::current() },
+            filter: request.filter.clone().unwrap_or_default(),
+            restores,
+            callers: request.callers().cloned(),
+            began,
+            key_len: request.key.len(),
+            narration: Narration::new(&source.subject),
+            unresolved: Some((Vec::new(), head)),
             is_array,
         };
         match request.key.take() {
             _ if matches!(place, Place::Nowhere(_)) => {}
-            Ok((key, inputs)) => (target.unresolved, target.inputs) = (Some((key, head)), inputs),
+            Ok((key, _)) => target.unresolved = Some((key, head)),
             Err(error) => target.bypass(Warning::Key, Bypass::NoKey, &error),
         }
-        if !target.inputs.is_empty() {
-            target.context = target.input_context();
-        } else if matches!(place, Place::Memory) {
+        let is_quick = match target.place {
+            Place::Memory => target.inputs.is_empty(),
+            Place::Persistent(_) => false,
+            Place::Nowhere(_) => target.inputs.is_empty() || target.callers.is_none(),
+        };
+        if is_quick {
             target.resolve();
         }
         target
@@ -88,16 +105,6 @@ impl Target {
 
     pub(super) fn report(&self) -> &'static Report {
         self.source.report()
-    }
-
-    fn input_context(&self) -> inputs::Context {
-        let root = self.place.root();
-        let current = scope::root().map_or_else(Config::expected_root, |root| (*root).clone());
-        inputs::Context {
-            left_out: root.map(|root| root.path.clone()).into_iter().chain(current).collect(),
-            root,
-            writer: self.place.writes().then(|| self.report()),
-        }
     }
 
     fn bypass(&mut self, kind: Warning, why: Bypass, error: &Error) {
@@ -113,11 +120,16 @@ impl Target {
     /// Completes the key. This reads the input files.
     pub(super) fn resolve(&mut self) {
         let Some((mut key, head)) = self.unresolved.take() else { return };
-        if !self.inputs.is_empty() {
-            match inputs::digests(&self.inputs, &self.context) {
+        // Only a call that stores its result looks at its inputs again.
+        self.hand_up_inputs(self.place.writes());
+        if let Place::Nowhere(_) = self.place {
+            return;
+        } else if !self.inputs.is_empty() {
+            match deps::digests(&self.inputs, &self.context, &self.filter) {
                 Ok(digests) => key.extend(digests),
                 Err(error) => return self.bypass(Warning::Input, Bypass::NoDigest, &error),
             }
+            self.inputs.iter().for_each(|input| input.warn_of_patterns(self.report()));
         }
         self.key = memory::short_key(&key, PREFIX).into();
         let (head, arguments) = key.split_at(head);
@@ -152,13 +164,56 @@ impl Target {
         self.place.root().and_then(remembered).map_or_else(render, |key| key.text(label_of, render))
     }
 
+    /// Makes the key's files the callers' dependencies. Unless this call `vouches` that they are not
+    /// touched while it reads them, the callers must see to that.
+    pub(super) fn hand_up_inputs(&self, vouches: bool) {
+        let Some(callers) = &self.callers else { return };
+        for input in &self.inputs {
+            match input.uses(&self.context, &self.filter) {
+                Ok(uses) if vouches => callers.hand_up(uses.into_iter().map(Use::settled)),
+                Ok(uses) => callers.hand_up(uses),
+                Err(error) => callers.taint(&format!(
+                    "an input of `{}` had no digest ({error})",
+                    self.source.name()
+                )),
+            }
+        }
+    }
+
+    pub(super) fn attachments(&self) -> Attachments {
+        let owner = self.id().map(|id| id.namespace.clone());
+        Attachments { owner, tiers: self.place.tiers().collect(), writes: self.place.writes() }
+    }
+
+    /// Whether what a result depends on is unchanged. This blocks. See [`Checker`] for the rest.
+    pub(super) fn check(
+        &self,
+        record: &Record,
+        may_restore: bool,
+        passed: &mut Passed,
+    ) -> Result<(), Miss> {
+        let (context, filter, attachments) = (&self.context, &*self.filter, &self.attachments());
+        Checker { context, filter, attachments, passed }.check(record, may_restore && self.restores)
+    }
+
+    /// Starts to collect what the body uses.
+    pub(super) fn record(&self) -> Recording {
+        Recording::begin(
+            self.source.reach,
+            self.policy.ttl,
+            self.filter.clone(),
+            self.context.clone(),
+            self.callers.clone(),
+        )
+    }
+
     pub(super) fn id(&self) -> Option<&EntryId> {
         Some(&self.entry.as_ref()?.id)
     }
 
     pub(super) fn keep_in_memory(&self, cached: &Cached) {
         if let Some(table) = self.source.table {
-            let expires = Time(cached.created.0.saturating_add(self.policy.lifetime()));
+            let expires = Time(cached.meta().aged_from.0.saturating_add(self.policy.lifetime()));
             self.policy.ttl.inspect(|_| table.sweep(Time::now()));
             table.insert(&self.key, cached.clone(), expires, self.policy.max_entries);
         }

@@ -1,11 +1,12 @@
 //! All that needs a result's Rust type: copying its value in and out of memory, and encoding it.
 
-use std::any::Any;
+use std::{any::Any, sync::Arc};
 
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::shape::Shape;
 use crate::{
+    deps::Record,
     memory::{Cached, Shared},
     policy::Policy,
     report::{Miss, Unstored},
@@ -176,6 +177,7 @@ impl<R: ResultType> Taken<R> {
 /// A stored result that may answer a call.
 pub(super) struct Candidate {
     pub(super) meta: Meta,
+    pub(super) record: Option<Arc<Record>>,
     pub(super) form: Form,
 }
 
@@ -187,7 +189,7 @@ pub(super) enum Form {
 
 impl From<Cached> for Candidate {
     fn from(cached: Cached) -> Self {
-        Self { meta: cached.meta(), form: Form::Memory(cached.value) }
+        Self { meta: cached.meta(), record: cached.record, form: Form::Memory(cached.value) }
     }
 }
 
@@ -211,7 +213,7 @@ pub(super) fn accept<R: ResultType>(
     candidate: &mut Candidate,
     salt: u64,
     valid: impl Fn(&Value<R>) -> bool,
-) -> Result<(Output<R>, Option<Shared>), Miss> {
+) -> Result<(Output<R>, Option<Shared>), Refusal> {
     let (value, shared) = match &mut candidate.form {
         Form::Memory(shared) => (cloned::<R>(shared.as_ref())?, None),
         Form::Entry(..) if candidate.meta.is_none => (None, None),
@@ -220,7 +222,7 @@ pub(super) fn accept<R: ResultType>(
                 Some(Decoded(value, shared)) => (R::Disk::unbox(value), shared),
                 None => (R::Disk::decode(entry, salt), None),
             };
-            let value = value.ok_or(Miss::TypeChanged)?;
+            let value = value.ok_or(Refusal::OtherType)?;
             let shared = shared.or_else(|| R::Memory::share(&value));
             (Some(value), shared)
         }

@@ -69,7 +69,7 @@ impl Access {
 }
 
 type Scoped<T> = LocalKey<RefCell<Option<T>>>;
-type ScopedRoot = Arc<Result<PathBuf, Error>>;
+pub(crate) type ScopedRoot = Arc<Result<PathBuf, Error>>;
 
 /// What `set_mode` was last given, as one word: the time, with the mode in its two lowest bits.
 /// It is zero until then.
@@ -98,6 +98,20 @@ thread_local! {
     static ROOT: RefCell<Option<ScopedRoot>> = const { RefCell::new(None) };
 }
 
+/// The mode and the root that scopes have set for this thread or future.
+#[derive(Clone)]
+pub(crate) struct Scopes(Option<Access>, Option<ScopedRoot>);
+
+impl Scopes {
+    pub(crate) fn current() -> Self {
+        Self(get(&MODE), get(&ROOT))
+    }
+
+    pub(crate) fn enter(&self) -> (Entered<Access>, Entered<ScopedRoot>) {
+        (replace(&MODE, self.0), replace(&ROOT, self.1.clone()))
+    }
+}
+
 /// The root that `with_dir` set for this thread or future.
 pub(crate) fn root() -> Option<ScopedRoot> {
     get(&ROOT)
@@ -110,7 +124,11 @@ pub(crate) fn get<T: Clone>(slot: &'static Scoped<T>) -> Option<T> {
 
 /// Puts `value` in `slot` until the result is dropped.
 pub(crate) fn enter<T>(slot: &'static Scoped<T>, value: T) -> Entered<T> {
-    Entered(slot, slot.try_with(|slot| slot.replace(Some(value))).ok().flatten())
+    replace(slot, Some(value))
+}
+
+fn replace<T>(slot: &'static Scoped<T>, value: Option<T>) -> Entered<T> {
+    Entered(slot, slot.try_with(|slot| slot.replace(value)).ok().flatten())
 }
 
 /// Restores the outer value of a scope, also after a panic.

@@ -68,7 +68,7 @@ impl Handle {
                     hides_expressions: false,
                     wording,
                 };
-                Source::new(subject, table, description)
+                Source::new(subject, table, description, None)
             });
         Self { source, namespace, ttl: None, root }
     }

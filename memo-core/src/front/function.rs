@@ -13,6 +13,7 @@ use crate::{
         shape::Shape,
         typed::{InMemory, OnDisk},
     },
+    deps::frame::Reach,
     explain::{FunctionWording, Subject},
     key,
     memory::Table,
@@ -50,6 +51,7 @@ pub struct Function {
     /// The words of the `key` and `namespace` expressions, in case one names a secret.
     pub expression_words: &'static [&'static str],
     pub code: Code,
+    pub reach: Reach,
     /// Warnings that the macro has worded, to be given at first use.
     pub hazards: &'static [&'static str],
     pub instances: Instances,
@@ -216,6 +218,9 @@ impl Registry {
         let table =
             in_memory.then(|| *self.tables.entry(site).or_insert_with(|| Table::new(report)));
         let description = on_disk.then(|| function.description(&path));
+        let name: &'static str = path.path.clone().leak();
+        let callee =
+            (name.split("::").next().unwrap_or(name), name.rsplit("::").next().unwrap_or(name));
         let subject = Subject {
             report,
             name: path.name,
@@ -226,7 +231,7 @@ impl Registry {
                 .any(|word| secrets::may_be_secret(word)),
             wording: &FunctionWording,
         };
-        let source = Source::new(subject, table, description);
+        let source = Source::new(subject, table, description, Some((callee, function.reach)));
         namesakes.push((owner, source));
         if let Some(Description { cache, code, types, .. }) = source.description.clone()
             && let Some(rival) = self.namespaces.insert((cache, code, types), source)

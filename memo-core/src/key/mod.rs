@@ -23,7 +23,7 @@ mod writer;
 
 use serde::Serialize;
 
-use crate::{Error, inputs};
+use crate::{Error, deps};
 pub(crate) use remembered::RememberedKey;
 pub(crate) use serializer::is_for_keys;
 pub(crate) use small::Small;
@@ -87,7 +87,7 @@ pub(crate) fn namespace_signature(
 pub(crate) fn standalone(value: &(impl Serialize + ?Sized)) -> Result<Vec<u8>, Error> {
     let (mut bytes, inputs) = Writer::of(value)?;
     if !inputs.is_empty() {
-        bytes.extend(inputs::digests(&inputs, &inputs::Context::default())?);
+        bytes.extend(deps::digests(&inputs, &deps::Context::default(), &deps::Filter::default())?);
         bytes = compact::object(["key", FILES].into_iter().zip(compact::values(&bytes)));
     }
     Ok(bytes)

@@ -9,7 +9,7 @@ use super::{
     compact::{self, Token, tag},
     serializer::{Encoder, Sink},
 };
-use crate::{Error, cold_box::ColdBox, inputs::Input, platform};
+use crate::{Error, cold_box::ColdBox, deps::Input, platform};
 
 /// Collects the values of one key, and the files that they name.
 #[derive(Clone)]
@@ -91,6 +91,10 @@ impl Writer {
         let inputs = self.extras.iter().flat_map(|extras| &extras.inputs);
         inputs.for_each(|input| identity.value(&super::keyed::Keyed(input.paths())));
         identity.take().ok().map(|(bytes, _)| bytes)
+    }
+
+    pub(crate) fn inputs(&self) -> &[Arc<Input>] {
+        self.extras.as_ref().map_or(&[], |extras| &extras.inputs)
     }
 
     /// Moves the key and its files out.

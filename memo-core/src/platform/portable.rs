@@ -36,6 +36,11 @@ pub(crate) fn changed(metadata: &Metadata) -> Time {
     Time::modified(metadata)
 }
 
+/// Windows dates files by a clock that ticks every 16 ms.
+pub(crate) fn file_clock() -> Time {
+    (SystemTime::now() - Duration::from_millis(16)).into()
+}
+
 pub(crate) fn disk_usage(metadata: &Metadata) -> u64 {
     metadata.len().next_multiple_of(4096)
 }

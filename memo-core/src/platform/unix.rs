@@ -58,6 +58,18 @@ pub(crate) fn changed(metadata: &Metadata) -> Time {
     Time(u64::try_from(metadata.ctime_nsec()).unwrap_or(0)).plus(seconds)
 }
 
+/// The time by the clock that dates files. No file that is written from now on is dated earlier.
+pub(crate) fn file_clock() -> Time {
+    #[cfg(target_os = "linux")]
+    return Time::default().plus(
+        rustix::time::clock_gettime(rustix::time::ClockId::RealtimeCoarse)
+            .try_into()
+            .unwrap_or_default(),
+    );
+    #[cfg(not(target_os = "linux"))]
+    std::time::SystemTime::now().into()
+}
+
 /// The file's size as `du` counts it.
 pub(crate) fn disk_usage(metadata: &Metadata) -> u64 {
     metadata.blocks().saturating_mul(512)

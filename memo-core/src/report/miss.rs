@@ -1,6 +1,6 @@
 //! Why a call missed, and why its result was not stored.
 
-use std::{fmt, time::Duration};
+use std::{fmt, sync::Arc, time::Duration};
 
 use super::human::duration;
 
@@ -8,8 +8,14 @@ use super::human::duration;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Miss {
     New,
-    Expired { age: Duration, ttl: Duration },
+    Expired {
+        age: Duration,
+        ttl: Duration,
+    },
     FromTheFuture,
+    BuiltOnStale,
+    /// Says which one, and how.
+    Dependency(Arc<str>),
     Refreshed,
     Damaged(&'static str),
     NewerFormat,
@@ -21,18 +27,27 @@ pub(crate) enum Miss {
 
 impl Miss {
     /// The fields of `MissReasons`, in order.
-    pub(super) const REASONS: [&str; 7] =
-        ["new", "expired", "refreshed", "damaged", "incompatible", "invalid", "bypassed"];
+    pub(super) const REASONS: [&str; 8] = [
+        "new",
+        "expired",
+        "refreshed",
+        "damaged",
+        "incompatible",
+        "invalid",
+        "bypassed",
+        "dependency",
+    ];
 
     pub(super) fn index(&self) -> usize {
         match self {
             Self::New => 0,
-            Self::Expired { .. } | Self::FromTheFuture => 1,
+            Self::Expired { .. } | Self::FromTheFuture | Self::BuiltOnStale => 1,
             Self::Refreshed | Self::Verified => 2,
             Self::Damaged(_) => 3,
             Self::NewerFormat | Self::TypeChanged => 4,
             Self::Invalid => 5,
             Self::Bypassed(_) => 6,
+            Self::Dependency(_) => 7,
         }
     }
 
@@ -49,6 +64,8 @@ impl fmt::Display for Miss {
                 write!(f, "{} old, past a `ttl` of {}", duration(*age), duration(*ttl))
             }
             Self::FromTheFuture => f.write_str("dated in the future, so stale under a `ttl`"),
+            Self::BuiltOnStale => f.write_str("computed from a value that was past its `ttl`"),
+            Self::Dependency(how) => f.write_str(how),
             Self::Refreshed => f.write_str("stored before the refresh began"),
             Self::Damaged(how) => write!(f, "damaged ({how})"),
             Self::NewerFormat => f.write_str("stored in a newer format"),
@@ -95,6 +112,7 @@ pub(crate) enum Unstored {
     Unencodable,
     TooLarge,
     InputChanged,
+    DependencyChanged,
     Forgotten,
     ReadOnly,
     Disk,
@@ -110,6 +128,7 @@ impl fmt::Display for Unstored {
             Self::Unencodable => "it does not survive encoding",
             Self::TooLarge => "it is as large as the cap",
             Self::InputChanged => "an input file changed while the body ran",
+            Self::DependencyChanged => "a dependency changed while the body ran, or had no digest",
             Self::Forgotten => "its key was forgotten while the body ran",
             Self::ReadOnly => "the mode is read-only",
             Self::Disk => "the disk refused it",

@@ -30,6 +30,11 @@ pub(crate) fn is_secret(name: &str) -> bool {
     WORDS.iter().any(|word| name.contains(word))
 }
 
+/// As [`is_secret`], for an environment variable, where a token is rarely anything else.
+pub(crate) fn is_secret_variable(name: &str) -> bool {
+    is_secret(name) || name.to_lowercase().ends_with("_token")
+}
+
 /// As [`is_secret`], where a mistake only makes a message say less.
 pub(crate) fn may_be_secret(name: &str) -> bool {
     let endings = ["token", "pwd", "auth", "authorization", "bearer", "cookie", "jwt"];

@@ -63,6 +63,8 @@ pub struct MissReasons {
     pub invalid: u64,
     /// The cache was off or skipped, or the call had no usable key.
     pub bypassed: u64,
+    /// A file, variable, glob or output that the body or a callee had used has changed.
+    pub dependency: u64,
 }
 
 /// The statistics of the cache `name` in this process; all zero if it has not been used.
@@ -82,14 +84,23 @@ impl fmt::Display for Stats {
         let (hits, misses) =
             (counted(self.hits, "hit", "hits"), counted(self.misses, "miss", "misses"));
         write!(f, "{hits}, {misses}")?;
-        let MissReasons { new, expired, refreshed, damaged, incompatible, invalid, bypassed } =
-            self.reasons;
-        let reasons: Vec<_> = [new, expired, refreshed, damaged, incompatible, invalid, bypassed]
-            .into_iter()
-            .zip(Miss::REASONS)
-            .filter(|(count, _)| *count > 0)
-            .map(|(count, reason)| format!("{count} {reason}"))
-            .collect();
+        let MissReasons {
+            new,
+            expired,
+            refreshed,
+            damaged,
+            incompatible,
+            invalid,
+            bypassed,
+            dependency,
+        } = self.reasons;
+        let reasons: Vec<_> =
+            [new, expired, refreshed, damaged, incompatible, invalid, bypassed, dependency]
+                .into_iter()
+                .zip(Miss::REASONS)
+                .filter(|(count, _)| *count > 0)
+                .map(|(count, reason)| format!("{count} {reason}"))
+                .collect();
         if !reasons.is_empty() {
             write!(f, " ({})", reasons.join(", "))?;
         }
@@ -182,7 +193,8 @@ impl Counters {
 
     fn snapshot(&self) -> Stats {
         let misses = self.misses.each_ref().map(Counter::get);
-        let [new, expired, refreshed, damaged, incompatible, invalid, bypassed] = misses;
+        let [new, expired, refreshed, damaged, incompatible, invalid, bypassed, dependency] =
+            misses;
         let saved = self.stripes.0.iter().map(|stripe| stripe.saved.get());
         Stats {
             hits: self.stripes.0.iter().map(|stripe| stripe.hits.get()).sum(),
@@ -195,6 +207,7 @@ impl Counters {
                 incompatible,
                 invalid,
                 bypassed,
+                dependency,
             },
             waits: self.waits.get(),
             evictions: self.evictions.get(),

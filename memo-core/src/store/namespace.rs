@@ -13,6 +13,7 @@ pub(crate) struct Namespace {
     pub(crate) description: Description,
     /// The ids of the roots in which this process has described it.
     pub(super) described_in: Mutex<Vec<u32>>,
+    auxiliaries: Mutex<BTreeMap<Auxiliary, Arc<Self>>>,
 }
 
 impl Namespace {
@@ -21,12 +22,55 @@ impl Namespace {
         signature: u64,
         description: Description,
     ) -> Arc<Self> {
-        Arc::new(Self { report, signature, description, described_in: Mutex::default() })
+        Arc::new(Self {
+            report,
+            signature,
+            description,
+            described_in: Mutex::default(),
+            auxiliaries: Mutex::default(),
+        })
     }
 
     pub(crate) fn cache(&self) -> &'static str {
         &self.report.name
     }
+
+    /// The namespace that serves this one in the given way.
+    pub(crate) fn auxiliary(&self, kind: Auxiliary) -> Arc<Self> {
+        let make = || {
+            let Description { cache, function, code, version, types, namespace, .. } =
+                self.description.clone();
+            let plain = Description { cache, auxiliary: Some(kind), ..Description::default() };
+            let (name, description) = match kind {
+                // A caller refers to its callees' attachments, so all functions of a cache share them.
+                Auxiliary::Attachments => (
+                    "attachments".into(),
+                    Description { function: "(attachments)".into(), ..plain },
+                ),
+                Auxiliary::Checkpoints => (
+                    format!("checkpoints {:016x}", self.signature),
+                    Description { function, code, version, types, namespace, ..plain },
+                ),
+                Auxiliary::SetAside(place) => (
+                    format!("set aside {place} {:016x}", self.signature),
+                    Description { function, code, version, types, namespace, ..plain },
+                ),
+            };
+            Self::new(self.report, xxhash_rust::xxh3::xxh3_64(name.as_bytes()), description)
+        };
+        self.auxiliaries.lock().entry(kind).or_insert_with(make).clone()
+    }
+}
+
+/// What a namespace holds that is no function's current result. The names are stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Auxiliary {
+    /// Long lists of dependencies, and outputs to restore.
+    Attachments,
+    Checkpoints,
+    /// Results that missed for a difference that may be undone. A key has one in each place.
+    SetAside(u32),
 }
 
 /// The content of `namespace.json`. It explains; it never decides a hit.
@@ -52,6 +96,8 @@ pub(crate) struct Description {
     pub(crate) costly: bool,
     /// How long entries may stay unused, where no retention is configured.
     pub(crate) retention_seconds: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) auxiliary: Option<Auxiliary>,
 }
 
 impl Description {
@@ -81,6 +127,8 @@ impl Description {
             let owner = segments().filter(|name| name.starts_with(char::is_uppercase)).last();
             (segments().next(), owner, segments().last())
         };
-        ends(&self.function) == ends(&old.function) && self.types == old.types
+        old.auxiliary.is_none()
+            && ends(&self.function) == ends(&old.function)
+            && self.types == old.types
     }
 }

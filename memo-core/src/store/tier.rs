@@ -80,6 +80,47 @@ impl dyn Tier {
     }
 }
 
+/// Copies an entry to a nearer tier, and reads it from there if that takes it.
+pub(crate) fn download(
+    stored: &mut dyn Stored,
+    to: &'static dyn Tier,
+    id: &EntryId,
+    gate: &dyn Gate,
+) -> Result<Entry, Fault> {
+    let kept = match to.put_one(Put { id, content: Content::Copy(stored), gate }) {
+        Ok(written) => {
+            let own = to.get(id).ok().filter(|own| *own.trailer() == written.trailer);
+            let entry = own.and_then(|mut own| own.load(false).ok());
+            to.charge(id, &written);
+            entry
+        }
+        Err(PutError::Source(fault)) => return Err(fault),
+        Err(PutError::Unstored(_)) => None,
+    };
+    kept.map_or_else(|| stored.load(false), Ok)
+}
+
+/// Copies entries from one tier to another, each through its gate, and gives what was written.
+pub(crate) fn copy(
+    from: &'static dyn Tier,
+    to: &'static dyn Tier,
+    entries: &[(&EntryId, &dyn Gate)],
+) -> Vec<Option<Written>> {
+    let mut written = Vec::new();
+    for group in entries.chunks(GROUP) {
+        // Another process may have evicted one already.
+        let mut opened: Vec<_> = group.iter().map(|(id, _)| from.get(id).ok()).collect();
+        let puts = group.iter().zip(&mut opened).filter_map(|(&(id, gate), stored)| {
+            Some(Put { id, content: Content::Copy(&mut **stored.as_mut()?), gate })
+        });
+        let mut outcomes = to.put(puts.collect()).into_iter();
+        written.extend(
+            opened.iter().map(|stored| stored.as_ref().and_then(|_| outcomes.next()?.ok())),
+        );
+    }
+    written
+}
+
 /// An entry that a tier has. Its trailer has been checked, but not yet its payload.
 pub(crate) trait Stored: Send {
     fn trailer(&self) -> &Trailer;
@@ -98,7 +139,7 @@ pub(crate) trait Stored: Send {
     fn copy_to(&mut self, out: &mut dyn Write) -> io::Result<Result<(), Fault>>;
 
     /// The whole entry, unchecked.
-    fn reader(&mut self) -> Result<Box<dyn Read>, Fault>;
+    fn reader(&mut self) -> Result<Box<dyn Read + Send>, Fault>;
 
     /// Notes a hit, which keeps the entry from eviction.
     fn mark_used(&self) {}

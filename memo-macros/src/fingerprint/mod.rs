@@ -108,7 +108,6 @@ fn constant_list(
 }
 
 /// Returns a constant expression of the type `#runtime::__private::Reach`.
-#[allow(dead_code)]
 pub(crate) fn reach_of(target: &Target<'_>, runtime: &syn::Path) -> TokenStream {
     let function = describe(target);
     let Activity { fans_out, is_complete, crates, names } =

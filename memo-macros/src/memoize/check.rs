@@ -60,6 +60,21 @@ impl Errors {
                 !options.in_memory(),
                 "`max_entries` bounds memory; add `memory`, or cap the disk with MEMO_MAX_SIZE",
             ),
+            (
+                options.restore.name(),
+                !options.disk.is_given(),
+                "`restore` keeps outputs on disk; add `disk`",
+            ),
+            (
+                options.checkpoint.name(),
+                !options.disk.is_given(),
+                "a `checkpoint` is kept on disk; add `disk`",
+            ),
+            (
+                options.checkpoint.name(),
+                batch,
+                "`checkpoint` cannot go with `batch`, which stores each chunk as it ends; remove it",
+            ),
             (options.batch_size.name(), !batch, "`batch_size` needs `batch`; add `batch = items`"),
             (
                 options.key.name(),
@@ -87,9 +102,17 @@ impl Errors {
     fn names(&mut self, options: &Options, function: &Function) {
         let known: Vec<_> = function.arguments.iter().map(Argument::name).collect();
         let known: Vec<_> = known.iter().map(String::as_str).collect();
-        for name in
-            options.skip.items().iter().chain(options.files.items()).chain(options.batch.value())
+        // A name in capitals may be a constant's.
+        let files =
+            options.file_names().filter(|name| name.to_string().contains(char::is_lowercase));
+        if let Some(name) = options
+            .checkpoint
+            .value()
+            .filter(|name| function.arguments.iter().any(|it| it.is_among([*name])))
         {
+            self.add(name, "an argument has this name; give the checkpoint another");
+        }
+        for name in options.skip.items().iter().chain(files).chain(options.batch.value()) {
             if !known.contains(&name.unraw().to_string().as_str()) {
                 self.0.push(syntax::unknown("argument", name, &known));
             }
@@ -99,11 +122,19 @@ impl Errors {
         else {
             return;
         };
-        if items.is_among(options.skip.items()) && !items.is_among(options.files.items()) {
+        if items.is_among(options.skip.items()) && !items.is_among(options.file_names()) {
             self.add(
                 options.batch.value(),
                 "the items of a batch are its keys; take this argument out of `skip`",
             );
+        }
+        if let Some(output) = options
+            .outputs
+            .items()
+            .iter()
+            .find(|it| syntax::mentions(it, &|word| *word == items.ident))
+        {
+            self.add(output, "the outputs of a batch are those of every chunk; for an item's own, call `memo::produces` in the body");
         }
         if !items.is_whole
             || items.reference().is_some_and(|reference| reference.mutability.is_some())

@@ -54,7 +54,7 @@ impl Argument {
     /// `self` and input files.
     pub(super) fn is_keyed(&self, options: &Options) -> bool {
         let is_replaced =
-            options.key.is_given() && self.ident != "self" && !self.is_among(options.files.items());
+            options.key.is_given() && self.ident != "self" && !self.is_among(options.file_names());
         !is_replaced && !self.is_among(options.skip.items())
     }
 

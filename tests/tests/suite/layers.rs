@@ -5,9 +5,9 @@ use std::{collections::BTreeSet, fs, path::Path};
 
 /// From the bottom. A module may import from its own layer and from those below.
 const LAYERS: [&[&str]; 6] = [
-    &["runtime", "config", "report", "error", "platform", "pattern", "cold_box"],
+    &["runtime", "config", "report", "error", "platform", "pattern", "staging", "cold_box"],
     &["store"],
-    &["key", "inputs", "deps", "value", "memory", "flight"],
+    &["key", "deps", "value", "memory", "flight"],
     &["policy"],
     &["call", "explain"],
     &["front", "admin"],

@@ -11,11 +11,10 @@ use std::{
 use crate::{
     platform::{self, FileId},
     runtime::clock::Time,
+    staging::STAGED,
     store::local::holds_caches,
 };
 
-/// How the names of a restore's unfinished files start.
-pub(super) const STAGED: &str = ".memo-restore-";
 /// More than the tick of a kernel's file times.
 const TICK: Duration = Duration::from_millis(20);
 

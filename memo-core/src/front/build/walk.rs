@@ -12,8 +12,8 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::listing::{FolderStamp, Listing, Node, Route, STAGED, Stamp, Target, is_off_limits};
-use crate::Error;
+use super::listing::{FolderStamp, Listing, Node, Route, Stamp, Target, is_off_limits};
+use crate::{Error, staging::STAGED};
 
 /// A tree is dense if one symlink is followed this many times more than there are symlinks.
 const MAX_EXTRA_FOLLOWS: usize = 256;

@@ -91,10 +91,12 @@ pub(crate) enum Field {
     AgedFrom = 2,
     /// For a key whose text is cut: that text with a hash for each long value, in at most 2 KiB.
     KeyOutline = 3,
+    /// In a checkpoint: when the body began, and with which inputs and outputs.
+    Attempt = 9,
 }
 
 impl Field {
-    const ALL: &[Self] = &[Self::Dependencies, Self::AgedFrom, Self::KeyOutline];
+    const ALL: &[Self] = &[Self::Dependencies, Self::AgedFrom, Self::KeyOutline, Self::Attempt];
 }
 
 /// What an entry says of itself besides its value.
@@ -113,6 +115,10 @@ impl Label {
         str::from_utf8(self.extras.get(&Field::KeyOutline)?).ok()
     }
 
+    pub(crate) fn aged_from(&self) -> Option<Time> {
+        Some(Time(u64::from_le_bytes(*self.extras.get(&Field::AgedFrom)?.first_chunk()?)))
+    }
+
     /// The length of the trailer that holds this label.
     pub(crate) fn trailer_len(&self) -> u64 {
         let extras = self.extras.values().map(|value| 3 + value.len()).sum::<usize>();
@@ -125,7 +131,10 @@ impl Label {
 pub(crate) struct Meta {
     /// When the body returned it. This also identifies the result: all its copies have one time.
     pub(crate) created: Time,
+    /// The time from which its `ttl` counts.
+    pub(crate) aged_from: Time,
     pub(crate) took_micros: u64,
+    pub(crate) has_dependencies: bool,
     /// Whether the result is a stored `None`.
     pub(crate) is_none: bool,
 }
@@ -143,7 +152,17 @@ pub(crate) struct Trailer {
 impl Trailer {
     pub(crate) fn meta(&self) -> Meta {
         let (created, took_micros) = (self.label.created, clock::nanos(self.label.took) / 1000);
-        Meta { created, took_micros, is_none: self.codec == Codec::Nothing }
+        let (aged_from, has_dependencies) = (
+            self.label.aged_from().unwrap_or(created),
+            self.label.extras.contains_key(&Field::Dependencies),
+        );
+        Meta {
+            created,
+            aged_from,
+            took_micros,
+            has_dependencies,
+            is_none: self.codec == Codec::Nothing,
+        }
     }
 
     /// The length of the whole entry.

@@ -169,7 +169,7 @@ impl Stored for LooseEntry {
         }
     }
 
-    fn reader(&mut self) -> Result<Box<dyn Read>, Fault> {
+    fn reader(&mut self) -> Result<Box<dyn Read + Send>, Fault> {
         Ok(Box::new(self.opened.whole_file()?))
     }
 

@@ -190,7 +190,7 @@ impl Stored for RemoteEntry {
         }
     }
 
-    fn reader(&mut self) -> Result<Box<dyn Read>, Fault> {
+    fn reader(&mut self) -> Result<Box<dyn Read + Send>, Fault> {
         Ok(Box::new(self.download()?.whole_file()?))
     }
 }

@@ -28,6 +28,7 @@ pub(super) struct Expansion<'a> {
     /// `runtime::__private`.
     private: TokenStream,
     code: TokenStream,
+    reach: TokenStream,
     hazards: Hazards,
 }
 
@@ -36,19 +37,18 @@ impl<'a> Expansion<'a> {
         let runtime = options.runtime.value().cloned().unwrap_or_else(syntax::default_runtime);
         let private = quote!(#runtime::__private);
         let mut hazards = Hazards::of(options, function);
+        let target = fingerprint::Target {
+            function: &function.item,
+            options: written,
+            span: Span::call_site(),
+        };
+        let reach = fingerprint::reach_of(&target, &runtime);
         let code = match options.version.value() {
             _ if !options.disk.is_given() => quote!(#private::Code::Unneeded),
             Some(version) => quote!(#private::Code::Version(#version)),
-            None => {
-                let target = fingerprint::Target {
-                    function: &function.item,
-                    options: written,
-                    span: Span::call_site(),
-                };
-                fingerprint::expand(&target, &runtime, &mut hazards.messages)
-            }
+            None => fingerprint::expand(&target, &runtime, &mut hazards.messages),
         };
-        Self { options, function, runtime, private, code, hazards }
+        Self { options, function, runtime, private, code, reach, hazards }
     }
 
     pub(super) fn items(&self) -> TokenStream {
@@ -115,6 +115,8 @@ impl<'a> Expansion<'a> {
             },
         );
         let (run, cache_if) = (self.run(&hygienic!(call)), body::predicate(&self.options.cache_if));
+        let checkpoint =
+            self.options.checkpoint.value().map(|name| hygienic!(let #name = call.checkpoint();));
         let (keep, restore) = self.kept_for_cache_if();
         let store = self.step(&hygienic!(call), "store", &quote!());
         let finish = match self.function.flavour {
@@ -135,6 +137,7 @@ impl<'a> Expansion<'a> {
             let mut call = callee.call();
             #begin
             #keep
+            #checkpoint
             let output = #run;
             #restore
             let equality = #private::value(&call).equality();
@@ -175,7 +178,7 @@ impl<'a> Expansion<'a> {
             let mut call = #callee.call();
             #request
             let equality = #private::value(&call).equality();
-            let mut batch = #private::Batch::new(call, #name.iter().cloned().collect(), #size, enabled);
+            let mut batch = #private::Batch::new(call, #name.iter().cloned().collect(), #size);
             while let ::core::option::Option::Some(chunk) = #next {
                 let output = {
                     #(#bindings)*
@@ -209,7 +212,10 @@ impl<'a> Expansion<'a> {
             self.step(&hygienic!(call), "peek", &body::predicate(&self.options.valid_if)),
         );
         let (peek, forget) = (
-            self.if_enabled(&request, hygienic!(return #peek;)),
+            self.if_enabled(
+                &request,
+                hygienic!(if let hit @ ::core::option::Option::Some(_) = #peek { return hit; }),
+            ),
             self.step(&hygienic!(call), "forget", &quote!()),
         );
         let mut controls = control(
@@ -231,11 +237,15 @@ impl<'a> Expansion<'a> {
         let enabled = self.options.enabled.value().map_or(quote!(true), ToTokens::to_token_stream);
         let disabled =
             self.hazards.disables_cache.then(|| hygienic!(let (_, enabled) = (enabled, false);));
+        if !self.options.enabled.is_given() && disabled.is_none() {
+            return quote!(#request #then);
+        }
+        let declarations = self.declarations();
         hygienic! {
             let enabled: bool = #enabled;
             #disabled
-            if enabled {
-                #request
+            if enabled || call.request.disable() {
+                if enabled { #request } else { #declarations }
                 #then
             }
         }

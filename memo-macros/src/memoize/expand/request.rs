@@ -8,7 +8,7 @@ use super::Expansion;
 use crate::{
     memoize::{
         function::{Argument, Flavour},
-        options::{Duration, Setting, fits_a_cache_name, ungrouped},
+        options::{Duration, Setting, bare_name, fits_a_cache_name, ungrouped},
     },
     syntax,
 };
@@ -16,7 +16,7 @@ use crate::{
 impl Expansion<'_> {
     /// The static that describes the function, or its control with this `suffix`.
     pub(super) fn description(&self, suffix: &str) -> TokenStream {
-        let Self { private, code, options, function, .. } = self;
+        let Self { private, code, reach, options, function, .. } = self;
         let tidied = |c| if fits_a_cache_name(c) { c } else { '_' };
         let default =
             || function.item.sig.ident.unraw().to_string().chars().map(tidied).take(64).collect();
@@ -43,6 +43,7 @@ impl Expansion<'_> {
                 arguments: &[#(#names),*],
                 expression_words: &[#(#words),*],
                 code: #code,
+                reach: #reach,
                 hazards: &[#(#hazards),*],
                 instances: #private::Instances::new(),
                 seen_hashes: #private::SeenHashes::new(),
@@ -101,6 +102,7 @@ impl Expansion<'_> {
             (options.max_entries.name(), options.max_entries.value().to_token_stream()),
             (options.dir.name(), options.dir.value().map(|dir| quote!(&(#dir))).to_token_stream()),
             (options.cache_none.name(), quote!()),
+            (options.restore.name(), quote!()),
             (options.stale_if_error.name(), quote!()),
         ] {
             let method = option.map(|name| Ident::new(&name.to_string(), Span::call_site()));
@@ -124,10 +126,33 @@ impl Expansion<'_> {
         statements.extend(part(&options.namespace).map(|part| quote!(#request.namespace(&#part);)));
         statements.extend(self.arguments(&request));
         statements.extend(part(&options.key).map(|part| quote!(#request.argument(&#part);)));
-        let variables = options.env.items();
+        statements.extend(self.files_and_variables());
         statements
-            .extend(options.env.is_given().then(|| quote!(#request.env(&[#(#variables),*]);)));
-        statements
+    }
+
+    /// For a call that is not `enabled`: the statements that tell its callers what it reads and writes.
+    pub(super) fn declarations(&self) -> TokenStream {
+        [self.arguments(&hygienic!(call.request)), self.files_and_variables()].into_iter().collect()
+    }
+
+    /// The statements for `env`, `ignore`, `outputs`, and what `files` lists besides arguments.
+    fn files_and_variables(&self) -> TokenStream {
+        let (Self { options, runtime, function, .. }, request) = (self, hygienic!(call.request));
+        let (variables, globs) = (options.env.items(), options.ignore.items());
+        let env = options.env.is_given().then(|| quote!(#request.env(&[#(#variables),*]);));
+        let ignore = options.ignore.is_given().then(|| quote!(#request.ignore(&[#(#globs),*]);));
+        let paths = |value: &Expr| syntax::paths(runtime, &quote!(&(#value)), syntax::at(value));
+        let is_argument = |value: &Expr| {
+            function.arguments.iter().any(|argument| argument.is_among(bare_name(value)))
+        };
+        let files = options.files.items().iter().filter(|value| !is_argument(value)).map(|value| {
+            // The label is part of the key, so it must not depend on how a compiler spaces tokens.
+            let label: String = value.to_token_stream().to_string().split_whitespace().collect();
+            let (label, paths) = (label.replace('"', "'"), paths(value));
+            quote!(#request.files(#label, #paths.given());)
+        });
+        let outputs = options.outputs.items().iter().map(paths);
+        quote!(#env #ignore #(#files)* #(#request.outputs(#outputs.given());)*)
     }
 
     /// The statement that returns a memory hit before a request is built. It is emitted only if
@@ -178,7 +203,7 @@ impl Expansion<'_> {
     ) -> TokenStream {
         let (runtime, span, name) = (&self.runtime, syntax::at(&argument.ident), argument.name());
         let paths = argument
-            .is_among(self.options.files.items())
+            .is_among(self.options.file_names())
             .then(|| syntax::paths(runtime, value, span));
         let files = paths.as_ref().map(|paths| quote!(#request.files(#name, #paths.given());));
         let keyed = argument.is_keyed(self.options).then(|| {

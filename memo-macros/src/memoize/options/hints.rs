@@ -10,7 +10,6 @@ pub(super) fn for_foreign_option(name: &str) -> Option<&'static str> {
         "time" | "expire" | "ttl_secs" | "ttl_millis" => {
             "did you mean `ttl`? It takes a unit, as in `ttl = \"60s\"`"
         }
-        "ignore" => "did you mean `skip`?",
         "path" | "disk_dir" => "did you mean `dir`?",
         "convert" => {
             "write its expression as `key = expr`, without quotes, in place of `key = \"Type\"`; or remove both, since the arguments are the key by default"

@@ -14,7 +14,7 @@ use syn::{
 };
 
 use crate::syntax;
-pub(super) use values::{Duration, fits_a_cache_name, literal, ungrouped};
+pub(super) use values::{Duration, bare_name, fits_a_cache_name, literal, ungrouped};
 
 /// Each line is `field: Type = form(parser), "usage";`. The form is a method of [`Setting`], the
 /// parser is in `values`, and the usage starts with the option's name.
@@ -53,7 +53,11 @@ options! {
     namespace: Expr = single(expression), "namespace = expr";
     skip: Vec<Ident> = list(argument_name), "skip(a, b)";
     key: Expr = single(expression), "key = expr";
-    files: Vec<Ident> = list(argument_name), "files(a, b)";
+    files: Vec<Expr> = list(expression), "files(a, b)";
+    ignore: Vec<LitStr> = list(glob), "ignore(\".git\", \"*.pyc\")";
+    outputs: Vec<Expr> = list(expression), "outputs(a, b)";
+    restore: () = flag(), "restore";
+    checkpoint: Ident = single(local_name), "checkpoint = saved";
     env: Vec<LitStr> = list(variable_name), "env(\"A\", \"B\")";
     cache_none: () = flag(), "cache_none";
     cache_if: Expr = single(expression), "cache_if = predicate";
@@ -71,6 +75,11 @@ options! {
 impl Options {
     pub(super) fn in_memory(&self) -> bool {
         self.memory.is_given() || !self.disk.is_given()
+    }
+
+    /// What `files` lists by a bare name.
+    pub(super) fn file_names(&self) -> impl Iterator<Item = &Ident> {
+        self.files.items().iter().filter_map(values::bare_name)
     }
 
     /// Whether no option is given but the `allowed` ones, each passed as its [`Setting::name`].

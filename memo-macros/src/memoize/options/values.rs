@@ -80,6 +80,26 @@ pub(super) fn argument_name(input: ParseStream<'_>) -> Result<Ident> {
         .map_err(|error| Error::new(error.span(), "expected the name of an argument"))
 }
 
+pub(crate) fn bare_name(expression: &Expr) -> Option<&Ident> {
+    if let Expr::Path(path) = ungrouped(expression) { path.path.get_ident() } else { None }
+}
+
+pub(super) fn local_name(input: ParseStream<'_>) -> Result<Ident> {
+    input.parse().map_err(|error| {
+        Error::new(error.span(), "expected a name for the body to use, as in `checkpoint = saved`")
+    })
+}
+
+pub(super) fn glob(input: ParseStream<'_>) -> Result<LitStr> {
+    let message = "to leave out an argument, write `skip`; `ignore` takes globs for input folders";
+    let glob: LitStr = input.parse().map_err(|error| Error::new(error.span(), message))?;
+    let text = glob.value();
+    if text.split('/').next() == Some("") || text.split('/').any(|part| part == "..") {
+        return Err(Error::new(glob.span(), "expected a name, or a path inside the folder"));
+    }
+    Ok(glob)
+}
+
 pub(super) fn variable_name(input: ParseStream<'_>) -> Result<LitStr> {
     let name: LitStr = input.parse()?;
     if name.value().is_empty() || name.value().contains(['=', '\0']) {

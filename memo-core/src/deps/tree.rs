@@ -9,37 +9,91 @@ use std::{
 };
 
 use super::{
-    Context,
-    remembered::{Digest, Remembered, Stamp, shorten},
+    digests::{self, Context, Digest, Remembered, Stamp, shorten},
+    filter::Filter,
 };
 use crate::{
     Error,
+    pattern::Patterns,
     platform::{self, FileId},
+    runtime::clock::Time,
+    staging,
 };
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default)]
 pub(super) struct Seen {
     /// None if nothing is there.
     pub(super) content: Option<Digest>,
     /// Covers every file's stamp, so it also shows a change that was undone.
-    stamps: Digest,
+    pub(super) stamps: Digest,
+    /// Of a lone file: the quick stamp that vouches for its content, or zero.
+    pub(super) stamp: u64,
+    /// When its oldest part was last changed.
+    pub(super) changed: Time,
+    pub(super) is_folder: bool,
 }
 
-pub(super) fn look(path: &Path, context: &Context) -> Result<Seen, Error> {
+impl Seen {
+    /// What is no file, or has not been looked at.
+    pub(super) fn of(content: Option<Digest>) -> Self {
+        Self { content, ..Self::default() }
+    }
+
+    pub(super) fn is_untouched(&self, later: &Self) -> bool {
+        (self.content, self.stamps) == (later.content, later.stamps)
+    }
+}
+
+/// Without a working folder, the path stays relative.
+pub(super) fn absolute(path: &Path) -> PathBuf {
+    std::path::absolute(path).unwrap_or_else(|_| path.into())
+}
+
+/// `path` is absolute.
+pub(super) fn look(path: &Path, context: &Context, filter: &Filter) -> Result<Seen, Error> {
+    walk(path, context, filter, false)
+}
+
+/// An output's digest also says which of its files are executable.
+pub(super) fn look_at_output(path: &Path, context: &Context) -> Result<Seen, Error> {
+    walk(path, context, &Filter::default(), true)
+}
+
+/// One of the many input files whose digests are `remembered` together.
+pub(super) fn look_at_listed_file(
+    path: &Path,
+    metadata: &Metadata,
+    remembered: &mut Remembered<'_>,
+) -> io::Result<Seen> {
+    let (digest, is_vouched) = remembered.digest(path, &Stamp::of(metadata), true)?;
+    let stamp = if is_vouched { digests::quick_stamp(metadata) } else { 0 };
+    Ok(Seen { stamp, changed: platform::changed(metadata), ..Seen::of(Some(digest)) })
+}
+
+pub(super) fn file_digest(path: &Path) -> Result<Digest, Error> {
+    let seen = look(path, &Context::default(), &Filter::default())?;
+    seen.content.ok_or_else(|| Error::io("read", path, &ErrorKind::NotFound.into()))
+}
+
+fn walk(path: &Path, context: &Context, filter: &Filter, is_output: bool) -> Result<Seen, Error> {
     let mut walk = Walk {
         context,
+        filter,
+        ignored: filter.patterns()?,
+        is_output,
         remembered: Remembered::new(path, context),
         above: Vec::new(),
-        roots: Vec::new(),
+        left_out: Vec::new(),
         walked: HashMap::new(),
         stamps: blake3::Hasher::new(),
+        seen: Seen { changed: Time::NEVER, ..Seen::default() },
     };
     let content = match walk.digest(path)? {
         Node::Content(digest) => Some(digest),
         Node::Absent | Node::LeftOut => None,
     };
     walk.remembered.save();
-    Ok(Seen { content, stamps: shorten(&walk.stamps) })
+    Ok(Seen { content, stamps: shorten(&walk.stamps), ..walk.seen })
 }
 
 enum Node {
@@ -56,6 +110,8 @@ struct OpenFolder {
     /// The path by which its entries are read.
     path: PathBuf,
     real: PathBuf,
+    /// Its path below the top of the tree, which globs are matched against.
+    relative: PathBuf,
     /// The entries that are still to come, last first.
     remaining: Vec<OsString>,
     hasher: blake3::Hasher,
@@ -77,14 +133,18 @@ impl OpenFolder {
 
 struct Walk<'a> {
     context: &'a Context,
+    filter: &'a Filter,
+    ignored: &'a Patterns,
+    is_output: bool,
     remembered: Remembered<'a>,
     /// The folders that are being walked, outermost first.
     above: Vec<OpenFolder>,
-    /// The cache roots that exist, without symlinks.
-    roots: Vec<PathBuf>,
+    /// The cache roots and the outputs, without symlinks.
+    left_out: Vec<PathBuf>,
     /// The digest of each finished folder, by its real path.
     walked: HashMap<PathBuf, Digest>,
     stamps: blake3::Hasher,
+    seen: Seen,
 }
 
 impl Walk<'_> {
@@ -96,14 +156,25 @@ impl Walk<'_> {
                 folder.add(&name, node);
             }
             (name, node) = match folder.remaining.pop() {
+                Some(next) if self.is_left_out(&next) => (next, Some(Node::LeftOut)),
                 Some(next) => {
-                    let path = folder.path.join(&next);
+                    let path = self.above[self.above.len() - 1].path.join(&next);
                     (next, self.visit(&path)?)
                 }
                 None => self.above.pop().map(|folder| self.close(folder)).unwrap_or_default(),
             };
         }
         Ok(node.unwrap_or(Node::Absent))
+    }
+
+    /// Whether this name in the innermost folder is ignored, an output, or a restore's own file.
+    fn is_left_out(&self, name: &OsStr) -> bool {
+        let Some(folder) = self.above.last() else { return false };
+        let is_named =
+            |path: &PathBuf| path.file_name() == Some(name) && path.parent() == Some(&folder.real);
+        (self.is_output && staging::is_staged(name))
+            || (!self.ignored.is_empty() && self.ignored.matches(&folder.relative.join(name)))
+            || (!self.filter.outputs.is_empty() && self.left_out.iter().any(is_named))
     }
 
     /// Returns what is at `path`, or `None` after opening the folder that is there.
@@ -117,7 +188,9 @@ impl Walk<'_> {
             }
             found => found.map_err(unreadable)?,
         };
+        self.seen.changed = self.seen.changed.min(platform::changed(&metadata));
         if metadata.is_dir() {
+            self.seen.is_folder = true;
             return self.open(path, &metadata);
         }
         if !metadata.is_file() {
@@ -126,7 +199,14 @@ impl Walk<'_> {
         let stamp = Stamp::of(&metadata);
         self.stamps.update(&stamp.id);
         let in_tree = !self.above.is_empty();
-        let digest = self.remembered.digest(path, &stamp, in_tree).map_err(unreadable)?;
+        let (mut digest, is_vouched) =
+            self.remembered.digest(path, &stamp, in_tree).map_err(unreadable)?;
+        if is_vouched && !in_tree {
+            self.seen.stamp = digests::quick_stamp(&metadata);
+        }
+        if self.is_output && platform::is_executable(&metadata) {
+            digest = digests::of_bytes(&digest);
+        }
         Ok(Some(Node::Content(digest)))
     }
 
@@ -140,27 +220,37 @@ impl Walk<'_> {
             return Ok(Some(Node::Content(shorten(&hasher))));
         }
         let inner = !self.above.is_empty();
-        if !inner {
-            self.roots = self.context.left_out.iter().map(|root| resolved(root)).collect();
-        }
         let real = resolved(path);
-        let is_root = |root: &PathBuf| real == *root || real == root.join(crate::store::VERSION);
-        if inner && self.roots.iter().any(is_root) {
+        if !inner {
+            let outputs = self.filter.outputs().map(|path| resolved(&absolute(path)));
+            self.left_out = cache_folders(self.context).into_iter().chain(outputs).collect();
+        } else if self.left_out.contains(&real) {
             return Ok(Some(Node::LeftOut));
         }
 
         // Folders that link to one another would otherwise be walked once for each way to them.
-        if let Some(digest) = self.walked.get(&real) {
+        if let Some(digest) = self.walked.get(&real).filter(|_| !self.filter.ignores_by_path()) {
             return Ok(Some(Node::Content(*digest)));
         }
 
         let names = fs::read_dir(path).and_then(|list| list.map(|e| Ok(e?.file_name())).collect());
         let mut remaining: Vec<_> = names.map_err(unreadable)?;
         remaining.sort_by(|a, b| b.cmp(a));
-        let name = path.file_name().unwrap_or_default().into();
+        let name: OsString = path.file_name().unwrap_or_default().into();
+        let relative =
+            self.above.last().map(|above| above.relative.join(&name)).unwrap_or_default();
         // The system resolves only about 40 symlinks in one path, so they must not add up.
         let path = if inner && path.is_symlink() { real.clone() } else { path.into() };
-        self.above.push(OpenFolder { id, name, path, real, remaining, hasher, is_empty: true });
+        self.above.push(OpenFolder {
+            id,
+            name,
+            path,
+            real,
+            relative,
+            remaining,
+            hasher,
+            is_empty: true,
+        });
         Ok(None)
     }
 
@@ -168,16 +258,22 @@ impl Walk<'_> {
     fn close(&mut self, folder: OpenFolder) -> (OsString, Option<Node>) {
         let OpenFolder { name, real, hasher, is_empty, .. } = folder;
         let inner = !self.above.is_empty();
-        // The first store creates the folders that lead to the root; that is no change of input.
-        if inner && is_empty && self.roots.iter().any(|root| root.starts_with(&real)) {
+        // Creating the folders that lead to a root or an output is no change of input.
+        if inner && is_empty && self.left_out.iter().any(|path| path.starts_with(&real)) {
             return (name, Some(Node::LeftOut));
         }
         (name, Some(Node::Content(*self.walked.entry(real).or_insert(shorten(&hasher)))))
     }
 }
 
+/// Each cache root without symlinks, and its own folder in case the root is the top of a tree.
+pub(super) fn cache_folders(context: &Context) -> Vec<PathBuf> {
+    let roots = context.cache_roots().into_iter().map(|root| resolved(&root));
+    roots.flat_map(|root| [root.join(crate::store::VERSION), root]).collect()
+}
+
 /// The path without symlinks, as far as it exists.
-fn resolved(path: &Path) -> PathBuf {
+pub(super) fn resolved(path: &Path) -> PathBuf {
     fs::canonicalize(path).unwrap_or_else(|_| match (path.parent(), path.file_name()) {
         (Some(parent), Some(name)) => resolved(parent).join(name),
         _ => path.into(),

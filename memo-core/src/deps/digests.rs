@@ -1,15 +1,52 @@
 //! Remembers the digests of files, in the process and in the root, so that an unchanged file is
 //! read once.
 
-use std::{collections::HashMap, fs::Metadata, io, path::Path, sync::Arc, time::Duration};
-
-use super::Context;
-use crate::{
-    platform,
-    runtime::{self, clock::Time, sync::Mutex},
+use std::{
+    collections::HashMap,
+    fs::Metadata,
+    io,
+    path::{Path, PathBuf},
+    sync::Arc,
+    time::Duration,
 };
 
-pub(super) type Digest = [u8; 16];
+use crate::{
+    config::{Config, scope::ScopedRoot},
+    key::hex,
+    platform,
+    report::Report,
+    runtime::{self, clock::Time, sync::Mutex},
+    store::local::Root,
+};
+
+pub(crate) type Digest = [u8; 16];
+
+/// Where digests are taken.
+#[derive(Clone, Default)]
+pub(crate) struct Context {
+    /// The root that remembers digests across runs.
+    pub(crate) root: Option<&'static Root>,
+    /// The cache on whose behalf the root may be written to.
+    pub(crate) writer: Option<&'static Report>,
+    /// In a call: the root of `with_dir`, or else none for the configured one.
+    pub(crate) current: Option<Option<ScopedRoot>>,
+}
+
+impl Context {
+    /// The context of a call on this thread that has only memory.
+    pub(crate) fn current() -> Self {
+        Self { current: Some(crate::config::scope::root()), ..Self::default() }
+    }
+
+    /// The cache roots, which are no part of any tree.
+    pub(super) fn cache_roots(&self) -> Vec<PathBuf> {
+        let current = self
+            .current
+            .iter()
+            .flat_map(|scoped| scoped.as_deref().map_or_else(Config::expected_root, Clone::clone));
+        self.root.map(|root| root.path.clone()).into_iter().chain(current).collect()
+    }
+}
 
 /// A lone file below this size is read about as fast as its record would be.
 const WORTH_A_RECORD: u64 = 64 * 1024;
@@ -19,6 +56,31 @@ pub(super) fn shorten(hasher: &blake3::Hasher) -> Digest {
     let mut digest = Digest::default();
     hasher.finalize_xof().fill(&mut digest);
     digest
+}
+
+pub(super) fn of_bytes(bytes: &[u8]) -> Digest {
+    shorten(blake3::Hasher::new().update(bytes))
+}
+
+/// Stands for an input path under which the digests of a bundle's files are remembered.
+pub(super) fn name_of_list(bundle: &Digest) -> PathBuf {
+    hex(bundle).into()
+}
+
+fn stamp_numbers(metadata: &Metadata) -> [u64; 5] {
+    let file = platform::file_id(metadata);
+    [
+        file.device,
+        file.inode,
+        metadata.len(),
+        Time::modified(metadata).0,
+        platform::changed(metadata).0,
+    ]
+}
+
+/// As a [`Stamp`]'s id, where there is only one other to compare it with. It is never zero.
+pub(super) fn quick_stamp(metadata: &Metadata) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(stamp_numbers(metadata).map(u64::to_le_bytes).as_flattened()).max(1)
 }
 
 /// What the file system says of a file without reading it.
@@ -32,14 +94,13 @@ pub(super) struct Stamp {
 
 impl Stamp {
     pub(super) fn of(metadata: &Metadata) -> Self {
-        let file = platform::file_id(metadata);
-        let (modified, changed) = (Time::modified(metadata), platform::changed(metadata));
-        let mut hasher = blake3::Hasher::new();
-        for number in [file.device, file.inode, metadata.len(), modified.0, changed.0] {
-            hasher.update(&number.to_le_bytes());
+        let numbers @ [.., modified, changed] = stamp_numbers(metadata);
+        let settled = is_settled(Time(modified), Time(changed), Time::now());
+        Self {
+            id: of_bytes(numbers.map(u64::to_le_bytes).as_flattened()),
+            len: metadata.len(),
+            settled,
         }
-        let settled = is_settled(modified, changed, Time::now());
-        Self { id: shorten(&hasher), len: metadata.len(), settled }
     }
 }
 
@@ -74,14 +135,15 @@ impl<'a> Remembered<'a> {
         Self { input, context, recorded: None, current: Vec::new(), has_news: false }
     }
 
+    /// The file's digest, and whether its stamp vouches for that from now on.
     pub(super) fn digest(
         &mut self,
         path: &Path,
         stamp: &Stamp,
         in_tree: bool,
-    ) -> io::Result<Digest> {
+    ) -> io::Result<(Digest, bool)> {
         if !stamp.settled {
-            return Ok(read(path, stamp)?.0);
+            return Ok((read(path, stamp)?.0, false));
         }
         let cell = {
             let mut cells = runtime::service::<InProcess>().0.lock();
@@ -98,7 +160,7 @@ impl<'a> Remembered<'a> {
         let digest = match *known {
             Some(digest) => digest,
             None => match read(path, stamp)? {
-                (digest, false) => return Ok(digest),
+                (digest, false) => return Ok((digest, false)),
                 (digest, true) => {
                     self.has_news |= uses_record;
                     *known.insert(digest)
@@ -106,7 +168,7 @@ impl<'a> Remembered<'a> {
             },
         };
         self.current.push([stamp.id, digest]);
-        Ok(digest)
+        Ok((digest, true))
     }
 
     fn recorded(&mut self) -> &HashMap<Digest, Digest> {

@@ -1,0 +1,121 @@
+//! Says whose work a thread or a task is doing, where memo cannot tell.
+
+use std::{
+    fmt,
+    future::{IntoFuture, poll_fn},
+    pin::pin,
+};
+
+use crate::{config::scope::Scopes, deps::frame::Owner};
+
+/// The running memoized call, and the scopes of [`with_mode`](crate::with_mode) and
+/// [`with_dir`](crate::with_dir), for another thread or task to work in.
+///
+/// Work that a body starts itself, as with `par_iter` or `spawn`, needs none for its dependencies.
+/// A worker that was there before, behind a channel, does.
+///
+/// ```
+/// use std::{path::{Path, PathBuf}, sync::mpsc};
+///
+/// type Job = Box<dyn FnOnce() + Send>;
+///
+/// #[memo::memoize(skip(worker))]
+/// fn length(path: &Path, worker: &mpsc::Sender<Job>) -> u64 {
+///     let (context, path, (answer, answers)) = (memo::CallContext::current(), PathBuf::from(path), mpsc::channel());
+///     let measure = move || {
+///         memo::depends_on(&path);
+///         path.metadata().unwrap().len()
+///     };
+///     worker.send(Box::new(move || answer.send(context.enter(measure)).unwrap())).unwrap();
+///     answers.recv().unwrap()
+/// }
+///
+/// let (worker, jobs) = mpsc::channel::<Job>();
+/// std::thread::spawn(|| jobs.into_iter().for_each(|job| job()));
+/// let file = tempfile::NamedTempFile::new()?;
+/// assert_eq!(length(file.path(), &worker), 0);
+/// std::fs::write(&file, "four")?;
+/// assert_eq!(length(file.path(), &worker), 4);
+/// # Ok::<(), std::io::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct CallContext {
+    owner: Owner,
+    scopes: Scopes,
+}
+
+impl CallContext {
+    /// The context of this thread or task.
+    #[must_use]
+    pub fn current() -> Self {
+        Self { owner: Owner::current(), scopes: Scopes::current() }
+    }
+
+    /// Runs `work` in this context. What it uses goes to this context's call alone.
+    pub fn enter<R>(&self, work: impl FnOnce() -> R) -> R {
+        let _entered = (self.owner.clone().enter(), self.scopes.enter());
+        work()
+    }
+
+    /// As [`enter`](Self::enter), for a future, on whichever thread polls it.
+    ///
+    /// ```
+    /// let context = memo::with_mode(memo::Mode::Off, memo::CallContext::current);
+    /// let task = context.attach(async { memo::DiskCache::new("words", &()).path::<u8>("cat") });
+    /// assert_eq!(std::thread::spawn(|| futures_executor::block_on(task)).join().unwrap(), None);
+    /// ```
+    pub fn attach<F: IntoFuture>(&self, future: F) -> impl Future<Output = F::Output> + use<F> {
+        let context = self.clone();
+        polled_within(future.into_future(), move || {
+            (context.owner.clone().enter(), context.scopes.enter())
+        })
+    }
+}
+
+impl fmt::Debug for CallContext {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CallContext").finish_non_exhaustive()
+    }
+}
+
+/// Runs `work` so that nothing in it is a dependency of the running memoized calls. It covers this
+/// thread; threads that `work` starts need a [`CallContext`] that was taken inside it.
+///
+/// ```
+/// #[memo::memoize]
+/// fn answer(log: &std::path::Path) -> u32 {
+///     memo::untracked(|| memo::depends_on(log));
+///     42
+/// }
+///
+/// let log = tempfile::NamedTempFile::new()?;
+/// answer(log.path());
+/// std::fs::write(&log, "a new line")?;
+/// answer(log.path());
+/// assert_eq!(memo::stats("answer").hits, 1);
+/// # Ok::<(), std::io::Error>(())
+/// ```
+pub fn untracked<R>(work: impl FnOnce() -> R) -> R {
+    let _entered = Owner::Given(None).enter();
+    work()
+}
+
+/// [`untracked`] for one future, on whichever thread polls it.
+///
+/// ```
+/// let quiet = memo::untracked_async(async { memo::depends_on_env("TERM") });
+/// futures_executor::block_on(quiet);
+/// ```
+pub fn untracked_async<F: IntoFuture>(future: F) -> impl Future<Output = F::Output> {
+    polled_within(future.into_future(), || Owner::Given(None).enter())
+}
+
+/// Keeps what `enter` returns for the length of each poll.
+async fn polled_within<F: Future, G>(future: F, enter: impl Fn() -> G) -> F::Output {
+    let mut future = pin!(future);
+    poll_fn(move |context| {
+        let _entered = enter();
+        future.as_mut().poll(context)
+    })
+    .await
+}
