@@ -76,7 +76,6 @@ impl KeyText {
     }
 
     /// The entry name for a stored key text. None if the text was truncated.
-    #[cfg(feature = "__admin")]
     pub(crate) fn name_of(text: &str) -> Option<String> {
         (text.len() <= MAX_STORED_TEXT).then(|| hex(&Sha1::digest(text)))
     }
