@@ -42,7 +42,11 @@ use proc_macro::TokenStream;
 /// | `namespace = expr` | run-time parameters that are common to all keys |
 /// | `skip(a, b)` | arguments to leave out of the key, `self` included |
 /// | `key = expr` | stands for the arguments, but not for `self` |
-/// | `files(a, b)` | path arguments that also count by content |
+/// | `files(a, b)` | paths that count by content: arguments, or any expressions |
+/// | `ignore(".git", "*.pyc")` | globs to leave out of input folders |
+/// | `outputs(a, b)` | files or folders that the body writes; a hit needs them unchanged |
+/// | `restore` | keep a copy of the outputs, and put them back on a hit |
+/// | `checkpoint = name` | gives the body a `Checkpoint`, to save its state and resume |
 /// | `env("A", "B")` | environment variables that count |
 /// | `cache_none` | store `None` too |
 /// | `cache_if = predicate` | store a value only if this holds |
