@@ -68,7 +68,7 @@ pub use key::{
 };
 pub use memo_macros::{Key, memoize};
 pub use report::stats::{MissReasons, Stats, stats};
-pub use value::array::{Array, Element};
+pub use value::{array::Array, element::Element};
 
 /// What the macros' expansions call. It is no part of the API, and changes without notice.
 #[doc(hidden)]
@@ -97,6 +97,7 @@ pub mod __private {
         call::{Request, batch::Batch, shape::fallible, typed::No},
         deps::frame::Reach,
         front::{
+            codec::{Compressible, WithCodec, codec},
             function::{Code, Function, Instances},
             lossy::{SeenHashes, hashable},
             paths::{One, Optional, Several},

@@ -6,6 +6,7 @@ use crate::{
     report::Miss,
     runtime::clock::{self, Time},
     store::Meta,
+    value::Coding,
 };
 
 /// How far ahead another host's clock may be.
@@ -22,8 +23,7 @@ pub(crate) struct Policy {
     pub(crate) is_costly: bool,
     pub(crate) wait: Option<Duration>,
     pub(crate) max_entries: Option<usize>,
-    /// Mixed into the value's digest, where the namespace does not imply the value's type.
-    pub(crate) salt: u64,
+    pub(crate) coding: Coding,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -30,7 +30,7 @@ use proc_macro::TokenStream;
 ///
 /// It works on functions and methods, generic or `async`. Arguments are `Serialize` or `Key`.
 /// Values in memory are `Clone + Send + Sync + 'static`; on disk, `Serialize + DeserializeOwned +
-/// 'static`. An `Err` is never stored.
+/// 'static`, unless they have a `codec`. An `Err` is never stored.
 ///
 /// | option | meaning |
 /// |---|---|
@@ -52,6 +52,8 @@ use proc_macro::TokenStream;
 /// | `cache_if = predicate` | store a value only if this holds |
 /// | `valid_if = predicate` | a hit counts only if this holds |
 /// | `enabled = expr` | if false, just run the body |
+/// | `codec = module` | stores the value with `module::write` and `module::read`, in place of serde |
+/// | `compress` | compresses the stored value; needs the feature `zstd` |
 /// | `dir = expr` | this function's cache root |
 /// | `max_entries = n` | a bound on this function's entries in memory |
 /// | `wait = "30s"` | the longest wait for another caller's computation |

@@ -57,6 +57,16 @@ pub fn array_memory(bench: &Bench) -> Measured {
     Ok(vec![miss.at_most(1.15), hit.at_most(0.1)])
 }
 
+pub fn nested_memory(bench: &Bench) -> Measured {
+    let [miss, hit] = peaks(bench, Subject::MemoArrays, 300, "300 MB of `Array`s in a struct")?;
+    Ok(vec![miss.at_most(1.2), hit.at_most(0.1)])
+}
+
+pub fn strings_memory(bench: &Bench) -> Measured {
+    let [miss, hit] = peaks(bench, Subject::MemoStrings, 200, "200 MB `Vec<String>`")?;
+    Ok(vec![miss.at_most(1.3), hit])
+}
+
 pub fn vec_hit(bench: &Bench) -> Measured {
     let contenders =
         [("memo", Subject::Memo), ("cached", Subject::Cached), ("joblib", Subject::Joblib)];

@@ -18,7 +18,7 @@ pub type Measured = anyhow::Result<Vec<Line>>;
 
 type Row = (&'static str, fn(&Bench) -> Measured);
 
-pub const ROWS: [Row; 22] = [
+pub const ROWS: [Row; 24] = [
     ("memory-u64", memory::integer),
     ("memory-str", memory::text),
     ("memory-struct", memory::config),
@@ -29,6 +29,8 @@ pub const ROWS: [Row; 22] = [
     ("array-hit", large::array_hit),
     ("array-store", large::array_store),
     ("array-memory", large::array_memory),
+    ("nested-memory", large::nested_memory),
+    ("strings-memory", large::strings_memory),
     ("vec-hit", large::vec_hit),
     ("scale-hit", scale::hit),
     ("start-up", scale::start_up),

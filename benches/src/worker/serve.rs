@@ -24,6 +24,23 @@ pub(super) fn body() -> Vec<f32> {
     PREPARED.take().unwrap_or_default()
 }
 
+/// A subject's value, as far as a call checks it.
+pub(super) trait Checked {
+    /// Whether the body gives all of the value. If not, it gives one float to make the value from.
+    const IS_PREPARED: bool = false;
+
+    /// Its size in floats, and a number from its middle.
+    fn len_and_middle(&self) -> (usize, Option<f32>);
+}
+
+impl<V: Deref<Target = [f32]>> Checked for V {
+    const IS_PREPARED: bool = true;
+
+    fn len_and_middle(&self) -> (usize, Option<f32>) {
+        (self.len(), self.get(self.len() / 2).copied())
+    }
+}
+
 /// `length` counts the floats in each value, or in the argument of a subject that takes some.
 pub fn serve(subject: Subject, length: usize) -> anyhow::Result<()> {
     let floats = || {
@@ -33,6 +50,8 @@ pub fn serve(subject: Subject, length: usize) -> anyhow::Result<()> {
     match subject {
         Subject::Memo => answer(length, |key| Ok(subject::memo_vec(key))),
         Subject::MemoArray => answer(length, |key| Ok(subject::memo_array(key)?)),
+        Subject::MemoArrays => answer(length, |key| Ok(subject::memo_arrays(key, length)?)),
+        Subject::MemoStrings => answer(length, |key| Ok(subject::memo_strings(key, length))),
         Subject::Namespaced => answer(length, |key| Ok(subject::namespaced(key))),
         Subject::Cached => answer(length, |key| Ok(subject::cached_vec(key)?)),
         Subject::BareFile => answer(length, |key| Ok(subject::bare_file(key, false)?)),
@@ -58,7 +77,7 @@ pub fn serve(subject: Subject, length: usize) -> anyhow::Result<()> {
     }
 }
 
-fn answer<V: Deref<Target = [f32]>>(
+fn answer<V: Checked>(
     length: usize,
     call: impl Fn(u64) -> anyhow::Result<V>,
 ) -> anyhow::Result<()> {
@@ -74,7 +93,7 @@ fn answer<V: Deref<Target = [f32]>>(
     Ok(())
 }
 
-fn checked_call<V: Deref<Target = [f32]>>(
+fn checked_call<V: Checked>(
     key: u64,
     should_miss: bool,
     length: usize,
@@ -82,14 +101,14 @@ fn checked_call<V: Deref<Target = [f32]>>(
 ) -> anyhow::Result<Duration> {
     // Never zero: the system would hand out such a value's pages without making them resident.
     let element = (key % 1000) as f32 + 0.5;
-    PREPARED.set(should_miss.then(|| vec![element; length]));
+    PREPARED.set(should_miss.then(|| vec![element; if V::IS_PREPARED { length } else { 1 }]));
     let began = Instant::now();
     let value = call(key)?;
-    let middle = std::hint::black_box(value.get(length / 2).copied());
+    let (len, middle) = std::hint::black_box(value.len_and_middle());
     let spent = began.elapsed();
     let expected = if should_miss { "miss" } else { "hit" };
     ensure!(BODY_RAN.take() == should_miss, "the call with key {key} was no {expected}");
-    ensure!(value.len() == length && middle == Some(element), "key {key} gave a wrong value");
+    ensure!(len == length && middle == Some(element), "key {key} gave a wrong value");
     Ok(spent)
 }
 

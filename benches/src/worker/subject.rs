@@ -10,13 +10,16 @@ use std::{
 use cached::{RedbCacheError, macros::concurrent_cached};
 use clap::ValueEnum;
 use memo::{Array, memoize};
+use serde::{Deserialize, Serialize};
 
-use super::serve::body;
+use super::serve::{Checked, body};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Subject {
     Memo,
     MemoArray,
+    MemoArrays,
+    MemoStrings,
     Namespaced,
     Cached,
     BareFile,
@@ -54,6 +57,47 @@ pub(super) fn memo_array(key: u64) -> Result<Array<f32>, memo::Error> {
     let floats = body();
     let shape = [floats.len()];
     Array::from_vec(floats, &shape)
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub(super) struct Model {
+    layers: Vec<Array<f32>>,
+}
+
+impl Checked for Model {
+    fn len_and_middle(&self) -> (usize, Option<f32>) {
+        let len = self.layers.iter().map(|layer| layer.len()).sum();
+        (len, self.layers[0].len_and_middle().1)
+    }
+}
+
+/// Six arrays that hold `length` floats in all. They differ, since equal ones are stored once.
+#[memoize(cache = "bench", disk)]
+pub(super) fn memo_arrays(key: u64, length: usize) -> Result<Model, memo::Error> {
+    let element = body()[0];
+    let layer = |index: usize| {
+        let len = (length + index) / 6;
+        Array::from_vec(vec![element + index as f32; len], &[len])
+    };
+    Ok(Model { layers: (0..6).map(layer).collect::<Result<_, _>>()? })
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+#[serde(transparent)]
+pub(super) struct Lines(Vec<String>);
+
+impl Checked for Lines {
+    fn len_and_middle(&self) -> (usize, Option<f32>) {
+        let len = self.0.iter().map(String::len).sum::<usize>() / size_of::<f32>();
+        (len, self.0[self.0.len() / 2].trim().parse().ok())
+    }
+}
+
+/// Strings of 1,000 bytes that take the space of `length` floats in all.
+#[memoize(cache = "bench", disk)]
+pub(super) fn memo_strings(key: u64, length: usize) -> Lines {
+    let line = format!("{:1000}", body()[0]);
+    Lines(vec![line; length * size_of::<f32>() / 1000])
 }
 
 #[memoize(cache = "bench", disk, namespace = key, skip(key))]

@@ -14,6 +14,26 @@ fn every_kind_of_entry_passes() {
 }
 
 #[test]
+fn nested_arrays_and_compressed_and_custom_entries_are_checked() {
+    let (root, fixture) = (memo_tests::Root::new(), "/../tests/tests/format/v1-values");
+    let fixture = std::path::PathBuf::from(env!("CARGO_MANIFEST_DIR").to_owned() + fixture);
+    for path in memo_tests::files(&fixture) {
+        let copy = root.join(path.strip_prefix(&fixture).unwrap());
+        fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        fs::copy(path, copy).unwrap();
+    }
+    memo(&root, "verify").exits(0).prints(&["7 entries", "no damage"]);
+    for entry in root.entries() {
+        let mut bytes = fs::read(&entry).unwrap();
+        let in_payload = if bytes.len() > 1 << 20 { 1 << 19 } else { 4 };
+        bytes[in_payload] ^= 1;
+        fs::write(entry, bytes).unwrap();
+    }
+    memo(&root, "verify --fix").exits(0);
+    assert!(root.entries().is_empty());
+}
+
+#[test]
 fn any_altered_byte_is_damage() {
     let (program, root) = stage!();
     run(&program, &root, "square:1");

@@ -127,7 +127,8 @@ impl Saver {
         let Some(gate) = self.gate.as_deref() else { return Ok(()) };
         let (namespace, key, took) =
             (self.id.namespace.signature, self.key.clone(), self.began.elapsed());
-        let (value, mut progress) = (value::encode(state, None)?, self.progress.lock());
+        let (value, mut progress) =
+            (value::encode(state, None, self.policy.coding.scratch())?, self.progress.lock());
         let mut label = Label { namespace, key, created: Time::now(), took, ..Label::default() };
         progress.save(&mut label).map_err(|Unsound(why)| why)?;
         if let Ok(written) =

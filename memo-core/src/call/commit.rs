@@ -14,10 +14,11 @@ use crate::{
     runtime::clock::{self, Time},
     store::{
         Tier,
-        entry::{Codec, Encoded, Field, Label, Trailer},
+        entry::{Encoded, Field, Label, Trailer},
         locks::End,
         tier::{self, AlwaysOpen, Content, Gate, Put, PutError, Written},
     },
+    value::identity,
 };
 
 /// One result on its way into the cache.
@@ -313,12 +314,8 @@ impl Commit {
         has_result && replaces && self.target.place.writes()
     }
 
-    /// For `MEMO_VERIFY_PERCENT`. The digest of a serde value ignores hash order; that of
-    /// plain numbers does not cover their content.
+    /// For `MEMO_VERIFY_PERCENT`.
     fn compare(&self, new: Option<&Trailer>) {
-        let identity = |of: &Trailer| {
-            (of.digest, matches!(of.codec, Codec::Npy | Codec::Numbers).then_some(of.payload_sum))
-        };
         if let Some(old) =
             self.expected.as_ref().filter(|old| new.map(identity) != Some(identity(old)))
         {

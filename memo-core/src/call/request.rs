@@ -45,7 +45,7 @@ pub(super) enum Intent {
 /// the order of the source's names.
 #[derive(Clone)]
 pub struct Request {
-    pub(super) source: &'static Source,
+    pub(crate) source: &'static Source,
     pub(super) key: Writer,
     /// Where the arguments start in `key`.
     pub(super) head: usize,
@@ -201,6 +201,7 @@ impl Request {
         if let Place::Persistent(place) = self.place {
             self.key.bytes_mut()[..PREFIX].copy_from_slice(&self.source.prefix(place.root.id));
             self.policy.refreshed_at = place.access.refreshed_at();
+            self.policy.coding.root = self.place.writes().then_some(place.root);
         }
     }
 

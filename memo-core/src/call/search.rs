@@ -20,6 +20,7 @@ use crate::{
         entry::Fault,
         tier::{self, Gate, Probed, Stored},
     },
+    value,
 };
 
 /// Turns a candidate into the caller's result, or says why not. For a value from a tier, it also
@@ -121,6 +122,7 @@ impl Search {
             match (standing, accept(&mut candidate)) {
                 (Standing::Fresh, Ok(shared)) => return Some((candidate, shared)),
                 (Standing::Fresh, Err(Refusal::Invalid)) => self.miss = Miss::Invalid,
+                (Standing::Fresh, Err(Refusal::CodecFailed)) => self.miss = Miss::CodecFailed,
                 (Standing::Fresh, Err(Refusal::OtherType)) => {
                     self.note_unfit(Miss::TypeChanged, None)
                 }
@@ -276,6 +278,10 @@ impl Search {
             }
             standing = Standing::Fresh;
         }
+        if value::needs_absent_feature(stored.trailer()) {
+            self.miss = Miss::Compressed;
+            return Ok(());
+        }
         let entry =
             match target.place.tier(0).zip(gate).filter(|_| index > 0 && target.place.writes()) {
                 Some((nearest, gate)) => {
@@ -295,7 +301,7 @@ impl Search {
                 .report()
                 .debug(target.source.name(), format_args!("fetched {}", tier.locate(id)));
         }
-        let decoded = target.decoder.and_then(|decode| decode(&entry, target.policy.salt));
+        let decoded = target.decoder.and_then(|decode| decode(&entry, target.policy.coding));
         self.found = Some((
             Candidate { meta, record, form: Form::Entry(Box::new(entry), decoded) },
             standing,

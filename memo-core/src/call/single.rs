@@ -50,9 +50,9 @@ pub(super) fn advance<R: ResultType>(
     lookup: &mut Lookup,
     valid: &impl Fn(&Value<R>) -> bool,
 ) -> ControlFlow<Output<R>, Step> {
-    let (mut accepted, salt) = (None, lookup.policy().salt);
+    let (mut accepted, coding) = (None, lookup.policy().coding);
     let step = lookup.advance(&mut |candidate| {
-        let (output, shared) = typed::accept::<R>(candidate, salt, valid)?;
+        let (output, shared) = typed::accept::<R>(candidate, coding, valid)?;
         accepted = Some(output);
         Ok(shared)
     });
@@ -82,7 +82,7 @@ pub(super) fn settle<R: ResultType>(
 }
 
 pub(super) fn fallback<R: ResultType>(lookup: &mut Lookup) -> Option<Output<R>> {
-    Some(typed::accept::<R>(&mut lookup.take_fallback()?, lookup.policy().salt, |_| true).ok()?.0)
+    Some(typed::accept::<R>(&mut lookup.take_fallback()?, lookup.policy().coding, |_| true).ok()?.0)
 }
 
 impl<R: ResultType> Call<R> {

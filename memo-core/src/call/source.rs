@@ -1,8 +1,11 @@
 //! What puts entries in a cache, and the namespaces that it uses.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicBool, AtomicU32},
+use std::{
+    any::Any,
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, AtomicU32},
+    },
 };
 
 use crate::{
@@ -38,6 +41,8 @@ pub(crate) struct Source {
     pub(super) aging_callers: &'static AgingCallers,
     /// How many hits have cost more than their bodies, because of the size of the key.
     pub(super) costly_hits: AtomicU32,
+    /// The `CustomCodec` of a function that has a `codec`.
+    pub(crate) codec: OnceLock<Box<dyn Any + Send + Sync>>,
 }
 
 #[derive(Default)]
@@ -74,6 +79,7 @@ impl Source {
             reach: code.map(|(_, reach)| reach),
             aging_callers: runtime::inherited(),
             costly_hits: 0.into(),
+            codec: OnceLock::new(),
         }))
     }
 

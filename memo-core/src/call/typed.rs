@@ -12,9 +12,9 @@ use crate::{
     report::{Miss, Unstored},
     store::{
         Meta,
-        entry::{Codec, Encoded, Entry},
+        entry::{Encoded, Entry},
     },
-    value::{self, Equality},
+    value::{self, Coding, Equality},
 };
 
 /// The tier is used.
@@ -56,12 +56,17 @@ pub trait OnDisk<V> {
         false
     }
 
-    fn encode(_: Option<&V>, _: Equality<V>) -> Option<Result<Encoded, String>> {
+    fn encode(_: Option<&V>, _: Equality<V>, _: Coding) -> Option<Result<Encoded, String>> {
         None
     }
 
-    fn decode(_: &Entry, _salt: u64) -> Option<V> {
+    fn decode(_: &Entry, _: Coding) -> Option<V> {
         None
+    }
+
+    /// Whether the function's `codec` wrote the entry, so that it must be able to read it.
+    fn is_of_own_codec(_: &Entry, _: Coding) -> bool {
+        false
     }
 
     /// Takes back the value that a [`Decoder`] has boxed.
@@ -79,15 +84,19 @@ impl<V: Serialize + DeserializeOwned + 'static> OnDisk<V> for Yes {
         value::is_array::<V>()
     }
 
-    fn encode(value: Option<&V>, equal: Equality<V>) -> Option<Result<Encoded, String>> {
-        Some(value.map_or_else(
-            || Ok(Encoded::bytes(Codec::Nothing, 0, Vec::new())),
-            |v| value::encode(v, equal),
-        ))
+    fn encode(
+        value: Option<&V>,
+        equal: Equality<V>,
+        coding: Coding,
+    ) -> Option<Result<Encoded, String>> {
+        Some(
+            value
+                .map_or_else(|| Ok(Encoded::none()), |v| value::encode(v, equal, coding.scratch())),
+        )
     }
 
-    fn decode(entry: &Entry, salt: u64) -> Option<V> {
-        value::decode(entry, salt)
+    fn decode(entry: &Entry, coding: Coding) -> Option<V> {
+        value::decode(entry, coding.salt)
     }
 
     fn unbox(value: Box<dyn Any + Send>) -> Option<V> {
@@ -116,12 +125,14 @@ pub type Output<R> = <<R as ResultType>::Shape as Shape>::Output;
 pub(super) enum Refusal {
     Invalid,
     OtherType,
+    CodecFailed,
 }
 
 impl From<Refusal> for Miss {
     fn from(refusal: Refusal) -> Self {
         match refusal {
             Refusal::Invalid => Self::Invalid,
+            Refusal::CodecFailed => Self::CodecFailed,
             Refusal::OtherType => Self::TypeChanged,
         }
     }
@@ -196,14 +207,14 @@ impl From<Cached> for Candidate {
 /// A value, and the copy of it that memory should keep.
 pub struct Decoded(Box<dyn Any + Send>, Option<Shared>);
 
-/// Decodes an entry with a salt, for a task that must not spend its executor's time on that.
-pub type Decoder = fn(&Entry, u64) -> Option<Decoded>;
+/// Decodes an entry, for a task that must not spend its executor's time on that.
+pub type Decoder = fn(&Entry, Coding) -> Option<Decoded>;
 
-pub(crate) fn decode_boxed<R: ResultType>(entry: &Entry, salt: u64) -> Option<Decoded>
+pub(crate) fn decode_boxed<R: ResultType>(entry: &Entry, coding: Coding) -> Option<Decoded>
 where
     Value<R>: Send + 'static,
 {
-    let value = R::Disk::decode(entry, salt)?;
+    let value = R::Disk::decode(entry, coding)?;
     let shared = R::Memory::share(&value);
     Some(Decoded(Box::new(value), shared))
 }
@@ -211,7 +222,7 @@ where
 /// The caller's result, and for a value from a tier the copy that memory should keep.
 pub(super) fn accept<R: ResultType>(
     candidate: &mut Candidate,
-    salt: u64,
+    coding: Coding,
     valid: impl Fn(&Value<R>) -> bool,
 ) -> Result<(Output<R>, Option<Shared>), Refusal> {
     let (value, shared) = match &mut candidate.form {
@@ -220,9 +231,15 @@ pub(super) fn accept<R: ResultType>(
         Form::Entry(entry, decoded) => {
             let (value, shared) = match decoded.take() {
                 Some(Decoded(value, shared)) => (R::Disk::unbox(value), shared),
-                None => (R::Disk::decode(entry, salt), None),
+                None => (R::Disk::decode(entry, coding), None),
             };
-            let value = value.ok_or(Refusal::OtherType)?;
+            let value = value.ok_or_else(|| {
+                if R::Disk::is_of_own_codec(entry, coding) {
+                    Refusal::CodecFailed
+                } else {
+                    Refusal::OtherType
+                }
+            })?;
             let shared = shared.or_else(|| R::Memory::share(&value));
             (Some(value), shared)
         }
@@ -248,8 +265,8 @@ pub(super) fn forms<R: ResultType>(
         None if !policy.cache_none => Err(Unstored::Nothing),
         Some(value) if !worth_storing(value) => Err(Unstored::Refused),
         _ => {
-            let mut encoded = R::Disk::encode(value, equal);
-            encoded.iter_mut().flatten().for_each(|encoded| encoded.digest ^= policy.salt);
+            let encoded = R::Disk::encode(value, equal, policy.coding);
+            let encoded = encoded.map(|encoded| policy.coding.finish(encoded?));
             Ok(Forms { shared: value.and_then(R::Memory::share), encoded })
         }
     }

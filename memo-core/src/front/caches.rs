@@ -86,7 +86,8 @@ impl Handle {
         call.request.policy.ttl = self.ttl;
         if self.source.description.is_some() {
             // Two types may serialize alike, as empty lists do.
-            call.request.policy.salt = type_name::checksum(std::any::type_name::<Value<R>>());
+            call.request.policy.coding.salt =
+                type_name::checksum(std::any::type_name::<Value<R>>());
         }
         if let Some(root) = &self.root {
             call.request.root(root.clone());

@@ -3,6 +3,7 @@
 pub(crate) mod build;
 pub(crate) mod byte_store;
 pub(crate) mod caches;
+pub(crate) mod codec;
 pub(crate) mod context;
 pub(crate) mod declare;
 #[allow(missing_docs, reason = "what is `pub` here is for `__private`")]

@@ -108,7 +108,7 @@ pub(super) fn checksum(name: &'static str) -> u64 {
     })
 }
 
-fn without_modules(name: &str) -> String {
+pub(super) fn without_modules(name: &str) -> String {
     let name = without_lifetimes(name);
     let words = name.split_inclusive(|c: char| !(c.is_alphanumeric() || "_:{}".contains(c)));
     words.filter_map(|word| word.rsplit("::").next()).collect()

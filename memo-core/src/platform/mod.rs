@@ -1,5 +1,6 @@
 //! Every call that differs between operating systems. Linux is the one that is tested.
 
+mod mapped;
 #[cfg(not(unix))]
 mod portable;
 mod processor;
@@ -8,6 +9,7 @@ pub(crate) mod signal;
 #[cfg(unix)]
 mod unix;
 
+pub(crate) use mapped::MappedSlice;
 #[cfg(not(unix))]
 pub(crate) use portable::*;
 pub(crate) use processor::processor_kind;

@@ -19,6 +19,8 @@ pub(crate) enum Miss {
     Refreshed,
     Damaged(&'static str),
     NewerFormat,
+    Compressed,
+    CodecFailed,
     TypeChanged,
     Invalid,
     Bypassed(Bypass),
@@ -44,7 +46,7 @@ impl Miss {
             Self::Expired { .. } | Self::FromTheFuture | Self::BuiltOnStale => 1,
             Self::Refreshed | Self::Verified => 2,
             Self::Damaged(_) => 3,
-            Self::NewerFormat | Self::TypeChanged => 4,
+            Self::NewerFormat | Self::Compressed | Self::CodecFailed | Self::TypeChanged => 4,
             Self::Invalid => 5,
             Self::Bypassed(_) => 6,
             Self::Dependency(_) => 7,
@@ -69,6 +71,10 @@ impl fmt::Display for Miss {
             Self::Refreshed => f.write_str("stored before the refresh began"),
             Self::Damaged(how) => write!(f, "damaged ({how})"),
             Self::NewerFormat => f.write_str("stored in a newer format"),
+            Self::Compressed => {
+                f.write_str("stored compressed, and this program lacks memo's feature `zstd`")
+            }
+            Self::CodecFailed => f.write_str("stored, but its `codec` could not read it"),
             Self::TypeChanged => f.write_str("the result's type changed"),
             Self::Invalid => f.write_str("`valid_if` refused the stored value"),
             Self::Bypassed(why) => write!(f, "bypassed ({why})"),

@@ -2,78 +2,32 @@
 
 use std::{
     fmt,
-    ops::Deref,
+    ops::{Deref, Range},
     sync::{Arc, OnceLock},
 };
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser::SerializeStruct};
 use serde_bytes::{ByteBuf, Bytes};
 
+use super::{
+    element::Element,
+    nested::{self, LargeData},
+};
 use crate::{
     Error, Key,
     key::{hex, is_for_keys},
+    platform::MappedSlice,
     store::entry::Mapping,
 };
 
 /// The most dimensions that NumPy can load.
 const MAX_DIMENSIONS: usize = 64;
 
-/// A number that an [`Array`] can hold: an integer of up to 64 bits, `f32` or `f64`.
-///
-/// ```
-/// fn first<T: memo::Element>(array: &memo::Array<T>) -> Option<T> {
-///     array.first().copied()
-/// }
-/// assert_eq!(first(&memo::Array::from_vec(vec![7_u8], &[1])?), Some(7));
-/// # Ok::<(), memo::Error>(())
-/// ```
-pub trait Element: sealed::Number {}
-
-pub(super) mod sealed {
-    use serde::{Serialize, de::DeserializeOwned};
-
-    pub trait Number: bytemuck::Pod + Send + Sync + Serialize + DeserializeOwned {
-        /// NumPy's letter for the kind of number.
-        const KIND: char;
-
-        /// NumPy's sign for this machine's byte order.
-        const ORDER: char = match size_of::<Self>() {
-            1 => '|',
-            _ if cfg!(target_endian = "little") => '<',
-            _ => '>',
-        };
-
-        /// NumPy's name for the type.
-        fn dtype() -> String {
-            format!("{}{}{}", Self::ORDER, Self::KIND, size_of::<Self>())
-        }
-    }
-}
-
-/// Calls `$each!(type, kind)` for every element type.
-macro_rules! for_each_element {
-    ($each:ident) => {
-        for_each_element!($each, 'u': u8 u16 u32 u64 usize, 'i': i8 i16 i32 i64 isize, 'f': f32 f64);
-    };
-    ($each:ident, $($kind:literal: $($type:ty)*),*) => { $($($each!($type, $kind);)*)* };
-}
-pub(super) use for_each_element;
-
-macro_rules! element {
-    ($type:ty, $kind:literal) => {
-        impl sealed::Number for $type {
-            const KIND: char = $kind;
-        }
-        impl Element for $type {}
-    };
-}
-for_each_element!(element);
-
 /// An immutable array in row-major order, cheap to clone.
 ///
 /// As a function's whole result it is stored as a `.npy` file that NumPy opens, and from 1 MiB a
-/// hit maps that file instead of reading it. Nested in another value it is copied. As an argument
-/// it counts by digest.
+/// hit maps that file instead of reading it. From that size it is mapped inside another value too.
+/// As an argument it counts by digest.
 ///
 /// ```
 /// let grid = memo::Array::from_vec(vec![1.0_f32, 2.0, 3.0, 4.0, 5.0, 6.0], &[2, 3])?;
@@ -86,22 +40,29 @@ pub struct Array<T>(pub(super) Arc<Inner<T>>);
 pub(super) struct Inner<T> {
     shape: Box<[usize]>,
     pub(super) data: Data<T>,
+    /// The BLAKE3 hash of the data, for keys.
     digest: OnceLock<String>,
+    /// The XXH3 of the data, for the digest of a value that holds the array.
+    pub(super) checksum: OnceLock<u64>,
 }
 
 pub(super) enum Data<T> {
     /// The elements from the given index on.
     Owned(Vec<T>, usize),
-    /// The bytes from the given offset on, which is a multiple of the element's size.
-    Mapped(Arc<Mapping>, usize),
+    Mapped(MappedSlice<Mapping, T>),
 }
 
 impl<T: Element> Data<T> {
+    /// None unless the bytes in `range` are aligned, and hold only valid values.
+    pub(super) fn mapped(mapping: &Arc<Mapping>, range: Range<usize>) -> Option<Self> {
+        MappedSlice::new(mapping.clone(), range, T::from_aligned_bytes).map(Self::Mapped)
+    }
+
     #[inline]
     fn elements(&self) -> &[T] {
         match self {
             Self::Owned(elements, start) => &elements[*start..],
-            Self::Mapped(bytes, start) => bytemuck::cast_slice(&bytes[*start..]),
+            Self::Mapped(slice) => slice.elements(),
         }
     }
 }
@@ -129,7 +90,8 @@ impl<T: Element> Array<T> {
                 "the shape {shape:?} holds {needed} elements, but the data has {given}"
             )));
         }
-        Ok(Self(Arc::new(Inner { shape: shape.into(), data, digest: OnceLock::new() })))
+        let (digest, checksum) = Default::default();
+        Ok(Self(Arc::new(Inner { shape: shape.into(), data, digest, checksum })))
     }
 
     /// The length of each dimension.
@@ -146,8 +108,9 @@ impl<T: Element> Array<T> {
     pub(super) fn from_bytes(bytes: &[u8], shape: &[usize]) -> Result<Self, Error> {
         let numbers = super::numbers::copied(bytes);
         Self::from_vec(
-            numbers
-                .ok_or_else(|| Error::new("the array's data is cut short, or too large to hold"))?,
+            numbers.ok_or_else(|| {
+                Error::new("the array's data is cut short, invalid, or too large to hold")
+            })?,
             shape,
         )
     }
@@ -159,7 +122,7 @@ impl<T: Element> Array<T> {
         out: S,
     ) -> Result<S::Ok, S::Error> {
         let mut fields = out.serialize_struct("Array", 3)?;
-        fields.serialize_field("dtype", &T::dtype())?;
+        fields.serialize_field("dtype", &T::element_name())?;
         fields.serialize_field("shape", self.shape())?;
         fields.serialize_field(name, data)?;
         fields.end()
@@ -220,6 +183,8 @@ impl<T: Element> Serialize for Array<T> {
             self.__memo_key(serializer)
         } else if serializer.is_human_readable() {
             self.fields("data", &**self, serializer)
+        } else if let Some(data) = LargeData::of(self) {
+            self.fields("data", &data, serializer)
         } else {
             self.fields("data", Bytes::new(self.bytes()), serializer)
         }
@@ -251,11 +216,14 @@ impl<'de, T: Element> Deserialize<'de> for Array<T> {
             Fields { dtype, shape, data: Either::Bytes(data) }
         };
         let array = match data {
-            _ if dtype != T::dtype() => {
-                Err(Error::new(format_args!("expected an array of {}, found {dtype}", T::dtype())))
-            }
+            _ if dtype != T::element_name() => Err(Error::new(format_args!(
+                "expected an array of {}, found {dtype}",
+                T::element_name()
+            ))),
             Either::Numbers(numbers) => Self::from_vec(numbers, &shape),
-            Either::Bytes(bytes) => Self::from_bytes(&bytes, &shape),
+            Either::Bytes(bytes) => {
+                nested::resolve(&bytes, &shape).map_or_else(|| Self::from_bytes(&bytes, &shape), Ok)
+            }
         };
         array.map_err(de::Error::custom)
     }

@@ -1,6 +1,8 @@
 //! The two serde codecs. No input, however damaged, makes either allocate more than the input
 //! could hold or run out of stack.
 
+use std::io::Read;
+
 use bincode::{
     Decode,
     config::{Config, legacy},
@@ -10,7 +12,7 @@ use bincode::{
 };
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::digest::MAX_DEPTH;
+use super::{digest::MAX_DEPTH, input::Input, spool::Spool};
 use crate::store::entry::Codec;
 
 /// Bincode's allocation limit must be a constant. So each decoder first claims all of it except the
@@ -24,27 +26,27 @@ fn layout() -> impl Config {
     legacy().with_limit::<LIMIT>()
 }
 
-/// `size` is a guess at the payload's length.
-pub(super) fn encode<V: Serialize>(
+pub(super) fn encode<'a, V: Serialize>(
     codec: Codec,
     value: &V,
-    size: usize,
-) -> Result<Vec<u8>, String> {
-    let mut bytes = Vec::with_capacity(size);
+    mut out: Spool<'a>,
+) -> Result<Spool<'a>, String> {
     match codec {
-        Codec::Bincode => bincode::serde::encode_into_std_write(value, &mut bytes, layout())
+        Codec::Bincode => bincode::serde::encode_into_std_write(value, &mut out, layout())
             .map(drop)
             .map_err(|error| error.to_string()),
-        _ => rmp_serde::encode::write_named(&mut bytes, value).map_err(|error| error.to_string()),
+        _ => rmp_serde::encode::write_named(&mut out, value).map_err(|error| error.to_string()),
     }?;
-    Ok(bytes)
+    Ok(out)
 }
 
-pub(super) fn decode<V: DeserializeOwned>(codec: Codec, bytes: &[u8]) -> Result<V, String> {
+pub(super) fn decode<V: DeserializeOwned>(codec: Codec, input: Input<'_>) -> Result<V, String> {
     match codec {
-        Codec::Bincode => from_bincode(bytes).map_err(|error| error.to_string()),
+        Codec::Bincode => from_bincode(input).map_err(|error| error.to_string()),
         Codec::MessagePack => {
-            let mut decoder = rmp_serde::Deserializer::from_read_ref(bytes);
+            // A type's own `Deserialize` may borrow a string, which a stream cannot lend.
+            let bytes = input.into_bytes().map_err(|error| error.to_string())?;
+            let mut decoder = rmp_serde::Deserializer::from_read_ref(&*bytes);
             decoder.set_max_depth(MAX_DEPTH as usize + 1);
             V::deserialize(&mut decoder).map_err(|error| error.to_string())
         }
@@ -52,22 +54,22 @@ pub(super) fn decode<V: DeserializeOwned>(codec: Codec, bytes: &[u8]) -> Result<
     }
 }
 
-fn from_bincode<V: DeserializeOwned>(bytes: &[u8]) -> Result<V, DecodeError> {
-    let reader = DepthLimitedReader { rest: bytes, base: stack_position() };
+fn from_bincode<V: DeserializeOwned>(input: Input<'_>) -> Result<V, DecodeError> {
+    let len = input.len().map_err(|_| DecodeError::LimitExceeded)?;
+    let reader = DepthLimitedReader { input, base: stack_position() };
     let mut decoder = DecoderImpl::new(reader, layout(), ());
-    decoder.claim_bytes_read(LIMIT.saturating_sub(bytes.len()))?;
+    decoder.claim_bytes_read(LIMIT.saturating_sub(len))?;
     let Compat(value) = Compat::decode(&mut decoder)?;
-    if decoder.reader().rest.is_empty() {
-        Ok(value)
-    } else {
-        Err(DecodeError::Other("bytes are left over"))
+    match decoder.reader().input.read(&mut [0]) {
+        Ok(0) => Ok(value),
+        _ => Err(DecodeError::Other("bytes are left over")),
     }
 }
 
 /// A reader that fails when the stack has grown too deep. Bincode has no depth limit of its own,
 /// but every level of a recursive type reads something.
 struct DepthLimitedReader<'a> {
-    rest: &'a [u8],
+    input: Input<'a>,
     base: usize,
 }
 
@@ -80,12 +82,16 @@ fn stack_position() -> usize {
 impl Reader for DepthLimitedReader<'_> {
     #[inline(always)]
     fn read(&mut self, bytes: &mut [u8]) -> Result<(), DecodeError> {
-        match self.rest.split_off(..bytes.len()) {
-            Some(next) if stack_position().abs_diff(self.base) < MAX_STACK_BYTES => {
-                bytes.copy_from_slice(next);
-                Ok(())
+        let is_read = match &mut self.input {
+            Input::Bytes(rest) => {
+                rest.split_off(..bytes.len()).map(|next| bytes.copy_from_slice(next)).is_some()
             }
-            _ => Err(DecodeError::Other("the payload ends early or nests too deeply")),
+            Input::Stream(stream, _) => stream.read_exact(bytes).is_ok(),
+        };
+        if is_read && stack_position().abs_diff(self.base) < MAX_STACK_BYTES {
+            Ok(())
+        } else {
+            Err(DecodeError::Other("the payload ends early or nests too deeply"))
         }
     }
 }

@@ -6,6 +6,7 @@ use std::any::type_name;
 use serde::{Serialize, Serializer, ser};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::nested::{LargeData, REFERENCE};
 use crate::{
     Error,
     key::collection::{self, ForeignSet, TypeName},
@@ -14,22 +15,50 @@ use crate::{
 /// Decoding recurses, and must fit the stack of whichever thread gets the hit.
 pub(super) const MAX_DEPTH: u32 = 512;
 
-/// The digest, and the length that bincode will need.
-pub(super) fn of(value: &impl Serialize) -> Result<(u64, usize), String> {
-    compute(value, false)
+/// What one pass over a value learns.
+#[derive(Default)]
+pub(super) struct Survey {
+    pub(super) digest: u64,
+    /// The length that bincode will need, less large arrays.
+    pub(super) size: usize,
+    /// How deeply the value nests.
+    pub(super) depth: u32,
+    pub(super) has_large_arrays: bool,
 }
 
-/// Whether `stored` is the digest of `value`. Entries of release 0.1.0 have a digest that counts
-/// the order of a foreign set, so that form is accepted too.
+/// In which collections the order of the items counts.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Order {
+    /// In all but hash maps and hash sets.
+    ByType,
+    /// In foreign hash sets too, as in the entries of release 0.1.0.
+    Released,
+    Nowhere,
+}
+
+pub(super) fn of(value: &impl Serialize) -> Result<Survey, String> {
+    compute(value, Order::ByType)
+}
+
+/// For comparing with a `Piece`, which hides the types of its collections.
+pub(super) fn without_order(value: &impl Serialize) -> Result<Survey, String> {
+    compute(value, Order::Nowhere)
+}
+
+/// Whether `stored` is the digest of `value`, today's or the first release's.
 pub(super) fn matches(value: &impl Serialize, stored: u64) -> Result<bool, String> {
-    Ok(compute(value, false)?.0 == stored || compute(value, true)?.0 == stored)
+    Ok(of(value)?.digest == stored || compute(value, Order::Released)?.digest == stored)
 }
 
-fn compute(value: &impl Serialize, orders_foreign_sets: bool) -> Result<(u64, usize), String> {
+pub(super) fn is_digest<S>() -> bool {
+    typeid::of::<S>() == typeid::of::<&mut Digest>()
+}
+
+fn compute(value: &impl Serialize, order: Order) -> Result<Survey, String> {
     let mut digest =
-        Digest { state: 0, size: 0, depth: 0, value_type: type_name::<()>, orders_foreign_sets };
+        Digest { survey: Survey::default(), depth: 0, value_type: type_name::<()>, order };
     digest.value(value).map_err(|error| error.to_string())?;
-    Ok((digest.state, digest.size))
+    Ok(digest.survey)
 }
 
 #[derive(Clone, Copy)]
@@ -64,12 +93,11 @@ enum Kind {
 }
 
 struct Digest {
-    state: u64,
-    size: usize,
+    survey: Survey,
     depth: u32,
     /// The type of the value that was entered last.
     value_type: TypeName,
-    orders_foreign_sets: bool,
+    order: Order,
 }
 
 type DigestResult = Result<(), Error>;
@@ -85,9 +113,9 @@ impl Digest {
     /// different digests.
     #[inline(always)]
     fn mix(&mut self, kind: Kind, word: u64, size: usize) -> DigestResult {
-        let mixed = (self.state ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
-        self.state = mixed.rotate_left(29).wrapping_add(kind as u64);
-        self.size += size;
+        let mixed = (self.survey.digest ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+        self.survey.digest = mixed.rotate_left(29).wrapping_add(kind as u64);
+        self.survey.size += size;
         Ok(())
     }
 
@@ -108,8 +136,16 @@ impl Digest {
             return Err(Error::new(format_args!("it nests deeper than {MAX_DEPTH}")));
         }
         self.depth += 1;
+        self.survey.depth = self.survey.depth.max(self.depth);
         self.mix(kind, 0, size)?;
-        Ok(Compound { outer: self.state, digest: self, sum: 0, unordered: false })
+        Ok(Compound { outer: self.survey.digest, digest: self, sum: 0, unordered: false })
+    }
+
+    /// Opens a list or a map.
+    #[inline]
+    fn collection(&mut self, kind: Kind, is_unordered: bool) -> Result<Compound<'_>, Error> {
+        let unordered = is_unordered || self.order == Order::Nowhere;
+        Ok(Compound { unordered, ..self.open(kind, 8)? })
     }
 
     #[inline]
@@ -180,7 +216,14 @@ impl<'a> Serializer for &'a mut Digest {
     }
 
     fn serialize_bytes(self, bytes: &[u8]) -> DigestResult {
-        self.mix(Kind::Bytes, xxh3_64(bytes), 8 + bytes.len())
+        match bytes.try_into() {
+            // A large array gives its checksum, so that a mapped one need not be read.
+            Ok(checksum) if LargeData::is_named((self.value_type)()) => {
+                self.survey.has_large_arrays = true;
+                self.mix(Kind::Bytes, u64::from_le_bytes(checksum), 8 + REFERENCE)
+            }
+            _ => self.mix(Kind::Bytes, xxh3_64(bytes), 8 + bytes.len()),
+        }
     }
 
     #[inline]
@@ -231,8 +274,8 @@ impl<'a> Serializer for &'a mut Digest {
 
     #[inline]
     fn serialize_seq(self, _: Option<usize>) -> Result<Compound<'a>, Error> {
-        let unordered = !self.orders_foreign_sets && ForeignSet::of(self.value_type).is_some();
-        Ok(Compound { unordered, ..self.open(Kind::List, 8)? })
+        let unordered = self.order == Order::ByType && ForeignSet::of(self.value_type).is_some();
+        self.collection(Kind::List, unordered)
     }
 
     #[inline]
@@ -258,7 +301,7 @@ impl<'a> Serializer for &'a mut Digest {
     }
 
     fn serialize_map(self, _: Option<usize>) -> Result<Compound<'a>, Error> {
-        Ok(Compound { unordered: true, ..self.open(Kind::Map, 8)? })
+        self.collection(Kind::Map, true)
     }
 
     #[inline]
@@ -279,8 +322,9 @@ impl<'a> Serializer for &'a mut Digest {
     #[inline]
     fn collect_seq<I: IntoIterator<Item: Serialize>>(self, items: I) -> DigestResult {
         let unordered = collection::is_standard_set::<I>()
-            || (ForeignSet::collected::<I>(self.value_type).is_some() && !self.orders_foreign_sets);
-        let mut list = Compound { unordered, ..self.open(Kind::List, 8)? };
+            || (ForeignSet::collected::<I>(self.value_type).is_some()
+                && self.order == Order::ByType);
+        let mut list = self.collection(Kind::List, unordered)?;
         items.into_iter().try_for_each(|item| list.item(&item))?;
         list.close()
     }
@@ -289,8 +333,7 @@ impl<'a> Serializer for &'a mut Digest {
         self,
         pairs: I,
     ) -> DigestResult {
-        let mut map =
-            Compound { unordered: !collection::is_ordered_map::<I>(), ..self.open(Kind::Map, 8)? };
+        let mut map = self.collection(Kind::Map, !collection::is_ordered_map::<I>())?;
         pairs
             .into_iter()
             .try_for_each(|(key, value)| map.key(&key).and_then(|()| map.item(&value)))?;
@@ -318,7 +361,7 @@ impl Compound<'_> {
         self.digest.value(value)?;
         if self.unordered {
             // One step is nearly linear: without a full mix, {1, 4} would sum like {2, 3}.
-            let item = std::mem::replace(&mut self.digest.state, self.outer);
+            let item = std::mem::replace(&mut self.digest.survey.digest, self.outer);
             self.sum = self.sum.wrapping_add(xxh3_64(&item.to_le_bytes()));
         }
         Ok(())

@@ -2,53 +2,83 @@
 
 pub(crate) mod array;
 mod codec;
+mod compression;
+mod custom;
 mod digest;
+pub(crate) mod element;
+mod input;
 #[cfg(feature = "ndarray")]
 mod ndarray;
+mod nested;
 mod npy;
 mod numbers;
+mod piece;
+mod serialized;
+mod spool;
 #[cfg(test)]
 mod tests;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::{any::Any, path::Path};
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use crate::{
-    key::hashed::Pass,
-    store::entry::{Codec, Encoded, Entry},
+use crate::store::{
+    entry::{Codec, Encoded, Entry, Trailer},
+    local::Root,
 };
+pub(crate) use compression::needs_absent_feature;
+pub(crate) use custom::CustomCodec;
+pub(crate) use npy::is_array;
 
 /// Compares a value with its decoded copy, where its type is `PartialEq`.
 pub type Equality<V> = Option<fn(&V, &V) -> bool>;
 
-/// Above this many bytes a value is compared by digest alone.
-const MAX_COMPARED_BYTES: usize = 16 << 20;
+/// How a call's values are stored, beyond what their type says.
+#[derive(Clone, Copy, Default)]
+pub struct Coding {
+    /// Mixed into the value's digest, where the namespace does not imply the value's type.
+    pub(crate) salt: u64,
+    #[cfg(feature = "zstd")]
+    pub(crate) compresses: bool,
+    /// The [`CustomCodec`] of a function that has a `codec`.
+    pub(crate) custom: Option<&'static (dyn Any + Send + Sync)>,
+    /// The root in which a large payload waits to be written.
+    pub(crate) root: Option<&'static Root>,
+}
 
-/// Encodes `value` with the first codec that gives it back whole. The error says why none did.
-pub(crate) fn encode<V>(value: &V, equal: Equality<V>) -> Result<Encoded, String>
+impl Coding {
+    pub(crate) fn scratch(&self) -> Option<&'static Path> {
+        self.root.map(Root::scratch_folder)
+    }
+
+    pub(crate) fn custom<V: 'static>(&self) -> Option<&'static CustomCodec<V>> {
+        self.custom?.downcast_ref()
+    }
+
+    /// Applies the salt and the compression.
+    pub(crate) fn finish(&self, mut encoded: Encoded) -> Result<Encoded, String> {
+        encoded.digest ^= self.salt;
+        #[cfg(feature = "zstd")]
+        if self.compresses {
+            return compression::compress(encoded, self.scratch())
+                .map_err(|error| format!("it cannot be compressed: {error}"));
+        }
+        Ok(encoded)
+    }
+}
+
+/// Encodes `value` in a way that gives it back whole. The error says why there is none. A large
+/// payload waits in a file in the folder `scratch`.
+pub(crate) fn encode<V>(
+    value: &V,
+    equal: Equality<V>,
+    scratch: Option<&Path>,
+) -> Result<Encoded, String>
 where
     V: Serialize + DeserializeOwned + 'static,
 {
-    if let Some(plain) = npy::encode(value).or_else(|| numbers::encode(value)) {
-        return Ok(plain);
-    }
-    let (expected, size) = run_serde(|| digest::of(value))?;
-    let attempt = |codec| {
-        let bytes = codec::encode(codec, value, size)?;
-        let copy: V = codec::decode(codec, &bytes)?;
-        if digest::of(&copy)?.0 != expected {
-            return Err("it decodes to something else".into());
-        }
-        // A value that holds a NaN differs from itself, so a difference from its copy says nothing.
-        if equal.is_some_and(|equal| {
-            bytes.len() <= MAX_COMPARED_BYTES && !equal(value, &copy) && equal(value, value)
-        }) {
-            return Err("its decoded copy differs, as when a field is `#[serde(skip)]`".into());
-        }
-        Ok(Encoded::bytes(codec, expected, bytes))
-    };
-    run_serde(|| attempt(Codec::Bincode)).or_else(|_| run_serde(|| attempt(Codec::MessagePack)))
+    let plain = npy::encode(value).or_else(|| numbers::encode(value, scratch));
+    plain.map_or_else(|| serialized::encode(value, equal, scratch), Ok)
 }
 
 /// The entry's value, if it is a `V` with the digest that was stored. `salt` is what was mixed
@@ -62,24 +92,20 @@ where
     match entry.trailer.codec {
         Codec::Npy => npy::decode(&mut plain, &entry.payload, expected),
         Codec::Numbers => numbers::decode(&mut plain, entry, expected),
-        _ => return decode_with_serde(entry, expected),
+        _ => return serialized::decode(entry, expected),
     }
     plain
 }
 
-fn decode_with_serde<V: Serialize + DeserializeOwned>(entry: &Entry, expected: u64) -> Option<V> {
-    let checked = || {
-        let value = codec::decode(entry.trailer.codec, entry.payload.bytes())?;
-        Ok(digest::matches(&value, expected)?.then_some(value))
-    };
-    run_serde(checked).ok().flatten()
+/// What two entries have in common if they hold equal values, compressed or not. The digest of a
+/// serde value ignores hash order; that of any other value does not cover its content.
+pub(crate) fn identity(trailer: &Trailer) -> (u64, Option<u64>) {
+    let sum = compression::Original::of(trailer).map_or(trailer.payload_sum, |plain| plain.sum);
+    let needs_sum = matches!(trailer.codec, Codec::Npy | Codec::Numbers | Codec::Custom);
+    (trailer.digest, needs_sum.then_some(sum))
 }
 
-pub(crate) use npy::is_array;
-
-/// Runs a value's serde code for an entry, and turns a panic into an error. A user's `Deserialize`
-/// may panic on bytes that another type wrote, which must only be a miss.
-fn run_serde<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
-    catch_unwind(AssertUnwindSafe(|| Pass::Entry.run(work)))
-        .unwrap_or_else(|_| Err("its serde code panicked".into()))
+/// A value that holds a NaN differs from itself, so a difference from its copy says nothing.
+fn differs<V>(value: &V, copy: &V, equal: Equality<V>) -> bool {
+    equal.is_some_and(|equal| !equal(value, copy) && equal(value, value))
 }

@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use ndarray::{ArrayD, ArrayViewD, Dimension};
 
-use super::array::{Array, Data, Element, Inner};
+use super::{
+    array::{Array, Data, Inner},
+    element::Element,
+};
 use crate::Error;
 
 const FITS: &str = "an Array's shape fits its data";

@@ -4,7 +4,10 @@ use std::any::{Any, TypeId};
 
 use xxhash_rust::xxh3::xxh3_64;
 
-use super::array::{Array, Data, Element, for_each_element};
+use super::{
+    array::{Array, Data},
+    element::{Element, distinguish, for_each_number},
+};
 use crate::store::entry::{Codec, Encoded, Payload};
 
 const MAGIC: &[u8] = b"\x93NUMPY\x01\x00";
@@ -13,13 +16,14 @@ const PREAMBLE: usize = MAGIC.len() + 2;
 
 pub(crate) fn is_array<V: 'static>() -> bool {
     macro_rules! check {
-        ($type:ty, $kind:literal) => {
+        ($type:ty) => {
             if TypeId::of::<V>() == TypeId::of::<Array<$type>>() {
                 return true;
             }
         };
     }
-    for_each_element!(check);
+    for_each_number!(check);
+    check!(bool);
     false
 }
 
@@ -29,32 +33,34 @@ pub(super) fn encode(value: &dyn Any) -> Option<Encoded> {
     fn typed<T: Element>(array: Array<T>) -> Encoded {
         let header = header::<T>(array.shape());
         let len = (header.len() + array.bytes().len()) as u64;
-        Encoded::streamed(Codec::Npy, xxh3_64(&header), len, move |out| {
+        Encoded::streamed(Codec::Npy, distinguish::<T>(xxh3_64(&header)), len, move |out| {
             out.write_all(&header)?;
             out.write_all(array.bytes())
         })
     }
     macro_rules! attempt {
-        ($type:ty, $kind:literal) => {
+        ($type:ty) => {
             if let Some(array) = value.downcast_ref::<Array<$type>>() {
                 return Some(typed(array.clone()));
             }
         };
     }
-    for_each_element!(attempt);
+    for_each_number!(attempt);
+    attempt!(bool);
     None
 }
 
 /// Decodes into `place`, if its type is `Option<Array<T>>` with the stored element type.
 pub(super) fn decode(place: &mut dyn Any, payload: &Payload, digest: u64) {
     macro_rules! attempt {
-        ($type:ty, $kind:literal) => {
+        ($type:ty) => {
             if let Some(place) = place.downcast_mut::<Option<Array<$type>>>() {
                 return *place = read(payload, digest);
             }
         };
     }
-    for_each_element!(attempt);
+    for_each_number!(attempt);
+    attempt!(bool);
 }
 
 fn header<T: Element>(shape: &[usize]) -> Vec<u8> {
@@ -77,14 +83,16 @@ fn read<T: Element>(payload: &Payload, digest: u64) -> Option<Array<T>> {
     let (_, lengths) = std::str::from_utf8(&head[PREAMBLE..]).ok()?.split_once('(')?;
     let lengths = lengths.split_once(')')?.0.split_terminator(',');
     let shape: Vec<usize> = lengths.map(|len| len.trim().parse().ok()).collect::<Option<_>>()?;
-    if xxh3_64(head) != digest
+    if distinguish::<T>(xxh3_64(head)) != digest
         || head != header::<T>(&shape)
         || !data.len().is_multiple_of(size_of::<T>())
     {
         return None;
     }
     match payload {
-        Payload::Mapped(mapping) => Array::new(Data::Mapped(mapping.clone(), head.len()), &shape),
+        Payload::Mapped(mapping) => {
+            Array::new(Data::mapped(mapping, head.len()..bytes.len())?, &shape)
+        }
         Payload::Read(_) | Payload::Open(_) => Array::from_bytes(data, &shape),
     }
     .ok()

@@ -7,7 +7,7 @@ use std::{
 use proptest::{collection::vec, prelude::*};
 use serde::{Deserialize, Serialize};
 
-use super::{codec, decode, digest, encode, npy};
+use super::{codec, decode, digest, encode, input::Input, npy};
 use crate::{
     Array, seeded,
     store::entry::{Codec, Entry, Label, Payload, Trailer},
@@ -56,7 +56,8 @@ struct Loose {
 fn stored<V: Serialize + for<'a> Deserialize<'a> + PartialEq + 'static>(value: &V) -> Entry {
     let mut bytes = Vec::new();
     let label = Label::default();
-    let trailer: Trailer = encode(value, Some(V::eq)).unwrap().write(label, &mut bytes).unwrap();
+    let trailer: Trailer =
+        encode(value, Some(V::eq), None).unwrap().write(label, &mut bytes).unwrap();
     bytes.truncate(trailer.payload_len as usize);
     Entry { trailer, payload: Payload::Read(bytes) }
 }
@@ -76,14 +77,15 @@ proptest! {
     #![proptest_config(seeded(128))]
 
     #[test]
-    fn plain_values_come_back_through_bincode(
+    fn plain_values_come_back_through_bincode_where_messagepack_would_change_them(
         list in vec(any::<(i128, char)>(), ..4),
         sets in proptest::collection::hash_map(any::<u8>(), proptest::collection::hash_set(".{0,4}", ..5), ..5),
         rest in any::<(Option<Option<bool>>, Result<u16, ()>)>(),
     ) {
         let value: Mixed = (list, sets, rest.0, rest.1);
+        let codec = if value.2 == Some(None) { Codec::Bincode } else { Codec::MessagePack };
         let entry = stored(&value);
-        prop_assert_eq!((entry.trailer.codec, decode(&entry, 0)), (Codec::Bincode, Some(value)));
+        prop_assert_eq!((entry.trailer.codec, decode(&entry, 0)), (codec, Some(value)));
     }
 
     #[test]
@@ -113,10 +115,10 @@ proptest! {
     fn no_bytes_make_a_codec_panic_or_allocate_much(bytes in damage()) {
         LARGEST.set(0);
         for codec in [Codec::Bincode, Codec::MessagePack] {
-            let _ = codec::decode::<Rich>(codec, &bytes);
-            let _ = codec::decode::<String>(codec, &bytes);
-            let _ = codec::decode::<Mixed>(codec, &bytes);
-            let _ = codec::decode::<serde_json::Value>(codec, &bytes);
+            let _ = codec::decode::<Rich>(codec, Input::Bytes(&bytes));
+            let _ = codec::decode::<String>(codec, Input::Bytes(&bytes));
+            let _ = codec::decode::<Mixed>(codec, Input::Bytes(&bytes));
+            let _ = codec::decode::<serde_json::Value>(codec, Input::Bytes(&bytes));
         }
         let header = [b"\x93NUMPY\x01\x00", &bytes[..]].concat();
         let mut array = None::<Array<u8>>;
@@ -129,15 +131,20 @@ proptest! {
 
 #[test]
 fn endless_nesting_is_an_error_and_no_stack_overflow() {
-    assert!(codec::decode::<Rich>(Codec::Bincode, &[3, 0, 0, 0].repeat(500_000)).is_err());
-    assert!(codec::decode::<serde_json::Value>(Codec::MessagePack, &[0x91; 500_000]).is_err());
+    assert!(
+        codec::decode::<Rich>(Codec::Bincode, Input::Bytes(&[3, 0, 0, 0].repeat(500_000))).is_err()
+    );
+    assert!(
+        codec::decode::<serde_json::Value>(Codec::MessagePack, Input::Bytes(&[0x91; 500_000]))
+            .is_err()
+    );
     let deep = (0..1000).fold(Rich::Text(String::new()), |inner, _| Rich::Deeper(inner.into()));
-    assert!(encode(&deep, None).is_err_and(|why| why.contains("nests deeper")));
+    assert!(encode(&deep, None, None).is_err_and(|why| why.contains("nests deeper")));
 }
 
 #[test]
 fn sets_with_equal_sums_have_different_digests() {
-    let of = |numbers: [u8; 2]| digest::of(&HashSet::from(numbers)).unwrap().0;
+    let of = |numbers: [u8; 2]| digest::of(&HashSet::from(numbers)).unwrap().digest;
     assert_eq!(of([1, 4]), of([4, 1]));
     assert_ne!(of([1, 4]), of([2, 3]));
 }

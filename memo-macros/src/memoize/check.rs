@@ -54,6 +54,12 @@ impl Errors {
                 !options.ttl.is_given(),
                 "`stale_if_error` needs a `ttl`, or no value is ever stale; add `ttl = \"1h\"`",
             ),
+            (options.codec.name(), !options.disk.is_given(), "`codec` needs `disk`; add `disk`"),
+            (
+                options.compress.name(),
+                !options.disk.is_given(),
+                "`compress` needs `disk`; add `disk`",
+            ),
             (options.dir.name(), !options.disk.is_given(), "`dir` needs `disk`; add `disk`"),
             (
                 options.max_entries.name(),

@@ -94,11 +94,33 @@ impl Scratch {
         }
     }
 
+    /// Copies a stored cache, given from the folder of the tests' manifest, into the project's.
+    pub fn fill_from(&self, fixture: &str) {
+        let fixture = Path::new(TESTS).join(fixture);
+        for path in memo_tests::files(&fixture) {
+            let copy = self.cache.path().join(path.strip_prefix(&fixture).unwrap());
+            fs::create_dir_all(copy.parent().unwrap()).unwrap();
+            fs::copy(path, copy).unwrap();
+        }
+    }
+
     pub fn cargo(&self, arguments: &[&str]) -> Output {
+        succeed(&mut self.cargo_command(arguments))
+    }
+
+    /// What a build that fails says.
+    pub fn errors(&self) -> String {
+        let output = self.cargo_command(&["build"]).output().unwrap();
+        assert!(!output.status.success());
+        String::from_utf8_lossy(&output.stderr).into()
+    }
+
+    fn cargo_command(&self, arguments: &[&str]) -> Command {
         let mut cargo = Command::new(env!("CARGO"));
         cargo.args(arguments).args(["--offline", "--quiet", "--profile", self.profile]);
         cargo.env("CARGO_TARGET_DIR", self.base.join("target"));
-        succeed(self.isolate(&mut cargo).current_dir(&self.folder))
+        self.isolate(&mut cargo).current_dir(&self.folder);
+        cargo
     }
 
     /// Builds and runs the program, and checks that it prints what it would without a cache.

@@ -5,6 +5,7 @@
 //! functions decide where their entries are.
 
 mod dependencies;
+mod values;
 
 use std::{collections::HashMap, fs, path::Path};
 
@@ -123,6 +124,11 @@ fn copy_of(fixture: &str) -> Root {
 #[test]
 fn every_entry_of_format_1_is_a_hit() {
     assert_eq!(ask(&copy_of("v1")), 0);
+}
+
+#[test]
+fn every_later_kind_of_entry_is_a_hit() {
+    assert_eq!([copy_of("v1-values"), Root::new()].map(|root| values::ask(&root)), [0, 7]);
 }
 
 #[test]

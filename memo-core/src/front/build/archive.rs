@@ -20,7 +20,7 @@ use crate::{
     call::typed::OnDisk,
     platform,
     store::entry::{Codec, Encoded, Entry, Payload},
-    value::Equality,
+    value::{Coding, Equality},
 };
 
 /// A file system can share only whole blocks between the entry and a restored file.
@@ -133,11 +133,12 @@ impl OnDisk<OnceCell<Archive>> for Archived {
     fn encode(
         archive: Option<&OnceCell<Archive>>,
         _: Equality<OnceCell<Archive>>,
+        _: Coding,
     ) -> Option<Result<Encoded, String>> {
         Some(archive?.get()?.clone().encode().ok_or_else(|| "its files are too large".into()))
     }
 
-    fn decode(entry: &Entry, _salt: u64) -> Option<OnceCell<Archive>> {
+    fn decode(entry: &Entry, _: Coding) -> Option<OnceCell<Archive>> {
         Archive::decode(entry).map(Into::into)
     }
 }

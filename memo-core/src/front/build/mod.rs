@@ -293,7 +293,7 @@ impl BuildCache {
         self.root.iter().for_each(|root| handle.set_dir(root));
         let mut call = handle.call::<Rules<E>>(&key.ok().map(BuildKey::summary));
         // The codec names the type, and the name of a private one must not reach the disk.
-        call.request.policy.salt = 0;
+        call.request.policy.coding.salt = 0;
         call
     }
 

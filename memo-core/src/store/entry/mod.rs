@@ -1,5 +1,6 @@
 //! The format of an entry: the payload, then a trailer. `docs/format.md` has the table.
 
+mod head;
 mod reading;
 #[cfg(test)]
 mod tests;
@@ -14,7 +15,8 @@ use std::{
 use xxhash_rust::xxh3::xxh3_64;
 
 use crate::runtime::clock::{self, Time};
-pub(crate) use reading::{ALTERED_PAYLOAD, Entry, Mapping, Opened, Payload};
+pub(crate) use head::Head;
+pub(crate) use reading::{ALTERED_PAYLOAD, Entry, MAP_FROM, Mapping, Opened, Payload};
 pub(crate) use writing::{Encoded, write};
 
 /// A trailer has version 2 only if it has extras, so that earlier readers can use all others.
@@ -47,10 +49,15 @@ pub(crate) enum Codec {
     Archive = 5,
     /// A `Vec` of numbers, as its bytes.
     Numbers = 6,
+    /// A [`Head`] in bincode, and then the large arrays that it refers to.
+    BincodeAndArrays = 7,
+    MessagePackAndArrays = 8,
+    /// What a function's `codec` wrote.
+    Custom = 9,
 }
 
 impl Codec {
-    const ALL: [Self; 7] = [
+    const ALL: [Self; 10] = [
         Self::Nothing,
         Self::Bincode,
         Self::MessagePack,
@@ -58,7 +65,15 @@ impl Codec {
         Self::Raw,
         Self::Archive,
         Self::Numbers,
+        Self::BincodeAndArrays,
+        Self::MessagePackAndArrays,
+        Self::Custom,
     ];
+
+    /// Whether a hit maps a large payload.
+    pub(crate) fn is_mapped(self) -> bool {
+        matches!(self, Self::Npy | Self::BincodeAndArrays | Self::MessagePackAndArrays)
+    }
 }
 
 /// Why there is no entry to use.
@@ -93,10 +108,21 @@ pub(crate) enum Field {
     KeyOutline = 3,
     /// In a checkpoint: when the body began, and with which inputs and outputs.
     Attempt = 9,
+    /// The payload is compressed. This holds its length and checksum from before.
+    Zstd = 20,
+    /// The names of the `codec` that wrote the payload, and of the value's type.
+    CodecNames = 21,
 }
 
 impl Field {
-    const ALL: &[Self] = &[Self::Dependencies, Self::AgedFrom, Self::KeyOutline, Self::Attempt];
+    const ALL: &[Self] = &[
+        Self::Dependencies,
+        Self::AgedFrom,
+        Self::KeyOutline,
+        Self::Attempt,
+        Self::Zstd,
+        Self::CodecNames,
+    ];
 }
 
 /// What an entry says of itself besides its value.

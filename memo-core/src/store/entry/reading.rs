@@ -13,12 +13,13 @@ use std::{
 
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
-use super::{CHECKED_UP_TO, Codec, Fault, PIECE, Trailer, WINDOW};
+use super::{CHECKED_UP_TO, Codec, Fault, Head, PIECE, Trailer, WINDOW};
 use crate::{platform, runtime};
 
-/// From here on, numbers go from the file to their `Vec` a piece at a time, and are never held twice.
+/// From here on, a payload goes from the file to its decoder a piece at a time, so that the value is
+/// never held twice.
 const STREAM_FROM: u64 = 16 << 20;
-const MAP_FROM: u64 = 1 << 20;
+pub(crate) const MAP_FROM: u64 = 1 << 20;
 /// Half of what Linux allows a process by default. Beyond it, arrays are read.
 const MOST_MAPPINGS: usize = 32_000;
 
@@ -83,11 +84,12 @@ impl Opened {
     /// Reads or maps the payload, and checks it.
     pub(crate) fn load(&mut self) -> Result<Entry, Fault> {
         let Trailer { codec, payload_len: len, .. } = self.trailer;
-        if codec == Codec::Archive || (codec == Codec::Numbers && len >= STREAM_FROM) {
+        let is_streamed = matches!(codec, Codec::Numbers | Codec::Bincode | Codec::Custom);
+        if codec == Codec::Archive || (is_streamed && len >= STREAM_FROM) {
             return self.keep_open();
         }
         let size = usize::try_from(len).map_err(|_| io::Error::from(ErrorKind::OutOfMemory))?;
-        let is_mappable = codec == Codec::Npy && len >= MAP_FROM;
+        let is_mappable = codec.is_mapped() && len >= MAP_FROM;
         let payload = if let Some(mut whole) = self.whole.take() {
             whole.truncate(size);
             Payload::Read(whole)
@@ -99,8 +101,7 @@ impl Opened {
             self.payload()?.read_to_end(&mut bytes)?;
             Payload::Read(bytes)
         };
-        let is_trusted = matches!(payload, Payload::Mapped(_)) && len > CHECKED_UP_TO;
-        if !is_trusted && xxh3_64(payload.bytes()) != self.trailer.payload_sum {
+        if !is_sound(&payload, &self.trailer) {
             return Err(ALTERED_PAYLOAD);
         }
         Ok(Entry { trailer: self.trailer.clone(), payload })
@@ -113,9 +114,20 @@ impl Opened {
         Ok(Entry { trailer: self.trailer.clone(), payload })
     }
 
-    /// Checks the payload by reading it in pieces, whose lengths go to `progress`.
+    /// Checks the payload by reading it in pieces, whose lengths go to `progress`. It is not mapped:
+    /// it may be larger than memory, or be cut short meanwhile.
     pub(crate) fn check_payload(&mut self, progress: impl Fn(u64)) -> Result<(), Fault> {
-        stream(&self.file, &self.trailer, |piece| progress(piece.len() as u64))
+        let (mut left, mut sum) = (self.trailer.payload_len, Xxh3Default::new());
+        let mut piece = vec![0; left.min(PIECE as u64) as usize];
+        self.file.rewind()?;
+        while left > 0 {
+            piece.truncate(left.min(PIECE as u64) as usize);
+            self.file.read_exact(&mut piece)?;
+            sum.update(&piece);
+            progress(piece.len() as u64);
+            left -= piece.len() as u64;
+        }
+        if sum.digest() == self.trailer.payload_sum { Ok(()) } else { Err(ALTERED_PAYLOAD) }
     }
 
     /// The payload from its start, unchecked.
@@ -125,38 +137,22 @@ impl Opened {
     }
 }
 
-/// Gives `take` the payload in pieces, and then checks their sum. It is not mapped: it may be larger
-/// than memory, or be cut short meanwhile.
-fn stream(mut file: &File, trailer: &Trailer, mut take: impl FnMut(&[u8])) -> Result<(), Fault> {
-    let (mut left, mut sum) = (trailer.payload_len, Xxh3Default::new());
-    let mut piece = vec![0; left.min(PIECE as u64) as usize];
-    file.rewind()?;
-    while left > 0 {
-        piece.truncate(left.min(PIECE as u64) as usize);
-        file.read_exact(&mut piece)?;
-        sum.update(&piece);
-        take(&piece);
-        left -= piece.len() as u64;
-    }
-    if sum.digest() == trailer.payload_sum { Ok(()) } else { Err(ALTERED_PAYLOAD) }
+/// Checks all of a payload, but for mapped arrays that are too long to read on each hit.
+fn is_sound(payload: &Payload, trailer: &Trailer) -> bool {
+    let bytes = payload.bytes();
+    let is_trusted = matches!(payload, Payload::Mapped(_))
+        && match trailer.codec {
+            Codec::Npy => trailer.payload_len > CHECKED_UP_TO,
+            _ => Head::of(bytes)
+                .is_some_and(|head| head.rest.len() as u64 > CHECKED_UP_TO && head.is_sound()),
+        };
+    is_trusted || xxh3_64(bytes) == trailer.payload_sum
 }
 
 /// An entry that has been read and checked.
 pub struct Entry {
     pub(crate) trailer: Trailer,
     pub(crate) payload: Payload,
-}
-
-impl Entry {
-    /// Gives `take` the payload in pieces, none of which splits a number. After an error, they are
-    /// worth nothing.
-    pub(crate) fn pieces(&self, mut take: impl FnMut(&[u8])) -> Result<(), Fault> {
-        if let Payload::Open(file) = &self.payload {
-            return stream(file, &self.trailer, take);
-        }
-        take(self.payload.bytes());
-        Ok(())
-    }
 }
 
 pub(crate) enum Payload {
@@ -198,6 +194,13 @@ impl Mapping {
 impl Drop for Mapping {
     fn drop(&mut self) {
         runtime::inherited::<Mappings>().0.fetch_sub(1, Relaxed);
+    }
+}
+
+impl AsRef<memmap2::Mmap> for Mapping {
+    #[inline]
+    fn as_ref(&self) -> &memmap2::Mmap {
+        &self.0
     }
 }
 

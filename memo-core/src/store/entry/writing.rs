@@ -4,9 +4,10 @@ use std::io::{self, BufWriter, Write};
 
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::{Codec, Label, PIECE, Trailer, WINDOW};
+use super::{Codec, Field, Label, PIECE, Trailer, WINDOW};
 
 type WritePayload = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()> + Send>;
+type Extras = Vec<(Field, Vec<u8>)>;
 
 /// A value that is ready to be written, on any thread.
 pub struct Encoded {
@@ -14,10 +15,17 @@ pub struct Encoded {
     pub(crate) digest: u64,
     /// The payload's length.
     pub(crate) len: u64,
+    /// What the trailer must say of the payload.
+    pub(crate) extras: Extras,
     write: WritePayload,
 }
 
 impl Encoded {
+    /// A stored `None`.
+    pub(crate) fn none() -> Self {
+        Self::bytes(Codec::Nothing, 0, Vec::new())
+    }
+
     pub(crate) fn bytes(codec: Codec, digest: u64, bytes: Vec<u8>) -> Self {
         Self::streamed(codec, digest, bytes.len() as u64, move |out| out.write_all(&bytes))
     }
@@ -28,12 +36,21 @@ impl Encoded {
         len: u64,
         write: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send + 'static,
     ) -> Self {
-        Self { codec, digest, len, write: Box::new(write) }
+        Self { codec, digest, len, extras: Vec::new(), write: Box::new(write) }
     }
 
     /// Writes the whole entry.
-    pub(crate) fn write(self, label: Label, out: &mut dyn Write) -> io::Result<Trailer> {
+    pub(crate) fn write(self, mut label: Label, out: &mut dyn Write) -> io::Result<Trailer> {
+        label.extras.extend(self.extras);
         write(self.codec, self.digest, label, out, self.write)
+    }
+
+    /// Writes the payload alone, and returns the extras and its checksum.
+    #[cfg(feature = "zstd")]
+    pub(crate) fn write_payload(self, out: &mut dyn Write) -> io::Result<(Extras, u64)> {
+        let mut summed = Summed::new(out);
+        (self.write)(&mut summed)?;
+        Ok((self.extras, summed.sum.digest()))
     }
 }
 
@@ -54,14 +71,15 @@ pub(crate) fn write(
     Ok(trailer)
 }
 
-struct Summed<W> {
+/// A writer that takes the length and the checksum of what passes.
+pub(super) struct Summed<W> {
     out: W,
-    sum: Xxh3Default,
-    len: u64,
+    pub(super) sum: Xxh3Default,
+    pub(super) len: u64,
 }
 
 impl<W> Summed<W> {
-    fn new(out: W) -> Self {
+    pub(super) fn new(out: W) -> Self {
         Self { out, sum: Xxh3Default::new(), len: 0 }
     }
 }

@@ -82,6 +82,11 @@ impl Root {
         }
     }
 
+    /// Where a file with no name can be made on the root's disk. It may not exist yet.
+    pub(crate) fn scratch_folder(&self) -> &Path {
+        &self.state
+    }
+
     /// Creates whatever is missing of the root and its bookkeeping.
     pub(super) fn prepare(&self, report: &Report) -> io::Result<()> {
         if !self.version.exists() {

@@ -65,7 +65,11 @@ impl Expansion<'_> {
             if is_used { hygienic!(#private::tiers(&shape).#probe()) } else { quote!(#private::No) }
         };
         let memory = tier(options.in_memory(), quote!(memo_memory));
-        let disk = tier(options.disk.is_given(), quote!(memo_disk));
+        let disk = if options.codec.is_given() {
+            quote!(#private::WithCodec)
+        } else {
+            tier(options.disk.is_given(), quote!(memo_disk))
+        };
         hygienic!({
             let shape = #shape;
             #bounds
@@ -78,8 +82,26 @@ impl Expansion<'_> {
     pub(super) fn value_bounds(&self) -> TokenStream {
         let Self { private, options, function, .. } = self;
         let memory = options.in_memory().then(|| hygienic!(#private::require_memory(&shape);));
-        let disk = options.disk.is_given().then(|| hygienic!(#private::require_disk(&shape);));
+        let by_serde = options.disk.is_given() && !options.codec.is_given();
+        let disk = by_serde.then(|| hygienic!(#private::require_disk(&shape);));
         respanned(&quote!(#memory #disk), syntax::at(&function.output))
+    }
+
+    /// The statements for `codec` and `compress`. An error in one points at its option.
+    fn coding(&self) -> TokenStream {
+        let Self { private, options, .. } = self;
+        let codec = options.codec.value().map(|module| {
+            let name = module.to_token_stream().to_string().replace(' ', "");
+            let statement = hygienic! {
+                #private::codec(&mut call, #name, |value, out| #module::write(value, out), |input| #module::read(input));
+            };
+            respanned(&statement, syntax::at(module))
+        });
+        let compress = options.compress.name().map(|option| {
+            let statement = hygienic!(#private::Compressible::compress(&mut *call.request););
+            respanned(&statement, syntax::at(option))
+        });
+        quote!(#codec #compress)
     }
 
     /// All arguments but the items of a batch.
@@ -108,6 +130,7 @@ impl Expansion<'_> {
             let method = option.map(|name| Ident::new(&name.to_string(), Span::call_site()));
             statements.extend(method.map(|method| quote!(#request.#method(#value);)));
         }
+        statements.extend(self.coding());
         if options.disk.is_given() && self.function.flavour != Flavour::Sync {
             let private = &self.private;
             statements.extend(hygienic! {

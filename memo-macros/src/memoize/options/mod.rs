@@ -63,6 +63,8 @@ options! {
     cache_if: Expr = single(expression), "cache_if = predicate";
     valid_if: Expr = single(expression), "valid_if = predicate";
     enabled: Expr = single(expression), "enabled = expr";
+    codec: syn::Path = single(codec_module), "codec = module";
+    compress: () = flag(), "compress";
     dir: Expr = single(expression), "dir = expr";
     max_entries: Expr = single(expression), "max_entries = 100";
     wait: Duration = single(duration), "wait = \"30s\"";

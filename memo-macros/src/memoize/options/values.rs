@@ -75,6 +75,13 @@ pub(super) fn module_path(input: ParseStream<'_>) -> Result<syn::Path> {
     })
 }
 
+pub(super) fn codec_module(input: ParseStream<'_>) -> Result<syn::Path> {
+    syn::Path::parse_mod_style(input).map_err(|error| {
+        let message = "expected a module that has `write` and `read`, as in `codec = parquet`";
+        Error::new(error.span(), message)
+    })
+}
+
 pub(super) fn argument_name(input: ParseStream<'_>) -> Result<Ident> {
     Ident::parse_any(input)
         .map_err(|error| Error::new(error.span(), "expected the name of an argument"))

@@ -35,4 +35,7 @@ trait Source {
     async fn fetch(&self) {}
 }
 
+#[memoize(codec = png, compress)]
+fn coding_without_disk() {}
+
 fn main() {}
