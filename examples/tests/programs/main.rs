@@ -2,6 +2,7 @@
 
 mod async_fetch;
 mod build_cache;
+mod corpus;
 #[cfg(feature = "embeddings")]
 mod embeddings;
 mod near_duplicates;

@@ -1,9 +1,7 @@
 //! Finds the text files in a folder that are nearly the same. Each file's signature is memoized
 //! on disk, so a run that was killed resumes, and a later run computes only what has changed.
 
-mod pairs;
 mod report;
-mod signature;
 mod walk;
 
 use std::{
@@ -16,10 +14,13 @@ use std::{
 use anyhow::Context;
 use clap::Parser;
 use indicatif::{ProgressBar, ProgressStyle};
+use memo_examples::{
+    pairs,
+    signature::{self, Content},
+};
 use rayon::prelude::*;
 
 use report::Skipped;
-use signature::Content;
 
 /// Finds the text files in a folder that are nearly the same.
 #[derive(Parser)]

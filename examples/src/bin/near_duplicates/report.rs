@@ -5,7 +5,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::pairs::Pair;
+use memo_examples::pairs::Pair;
 
 /// How many files were left out, by reason.
 #[derive(Default)]

@@ -9,8 +9,11 @@ use crate::signature::{HASHES, Signature};
 /// Two signatures by their positions, the earlier one first.
 #[derive(Debug, PartialEq)]
 pub struct Pair {
+    /// The share of places in which they agree.
     pub percent: usize,
+    /// The earlier position.
     pub first: usize,
+    /// The later position.
     pub second: usize,
 }
 

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 use xxhash_rust::xxh3::xxh3_64;
 
+/// The places in a signature.
 pub const HASHES: usize = 128;
 
 /// For each of [`HASHES`] hash functions, its least value over all 16-byte pieces of a text. Two
@@ -21,20 +22,25 @@ pub type Signature = Vec<u32>;
 /// every run would find it out again.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub enum Content {
+    /// UTF-8 text.
     Text(Signature),
+    /// It has a zero byte.
     Binary,
+    /// It has another encoding.
     NotUtf8,
+    /// It has only white space.
     Empty,
 }
 
 /// `files(path)` puts the file's content in the key. The code below is in it too: change
-/// [`HASHES`] or [`MinHash`], and every signature is computed again.
+/// [`HASHES`] or `MinHash`, and every signature is computed again.
 #[memoize(cache = "signatures", disk, files(path))]
 pub fn of_file(path: &Path) -> io::Result<Content> {
     of_reader(BufReader::new(File::open(path)?))
 }
 
-fn of_reader(mut reader: impl BufRead) -> io::Result<Content> {
+/// As [`of_file`], without the cache.
+pub fn of_reader(mut reader: impl BufRead) -> io::Result<Content> {
     // A disk image may run for gigabytes without a line end, so look before reading a line.
     match reader.fill_buf()? {
         [0xFF, 0xFE, ..] | [0xFE, 0xFF, ..] => return Ok(Content::NotUtf8),

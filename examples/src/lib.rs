@@ -1,0 +1,4 @@
+//! The search for near duplicates, which the programs `corpus` and `near_duplicates` share.
+
+pub mod pairs;
+pub mod signature;
