@@ -9,6 +9,7 @@ mod context;
 mod output;
 mod progress;
 mod remote;
+mod selection;
 #[cfg(unix)]
 mod signals;
 mod table;

@@ -43,11 +43,14 @@ pub fn lines(lines: impl IntoIterator<Item = String>) -> Result<()> {
     bytes(&styled.into_inner())
 }
 
-/// Writes a report as JSON. It also escapes the control characters that JSON allows but that a
-/// terminal would act on.
 pub fn json(report: &impl Serialize) -> Result<()> {
+    json_text(&(serde_json::to_string_pretty(report)? + "\n"))
+}
+
+/// Writes JSON, and escapes the control characters that JSON allows but that a terminal would act on.
+pub fn json_text(json: &str) -> Result<()> {
     let mut text = String::new();
-    for c in serde_json::to_string_pretty(report)?.chars().chain(['\n']) {
+    for c in json.chars() {
         if c <= '~' || safe(c).starts_with(c) {
             text.push(c);
         } else {

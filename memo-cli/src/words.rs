@@ -1,4 +1,4 @@
-//! How counts, times and namespaces are spelled in reports.
+//! How counts, times, shares and namespaces are spelled in reports.
 
 use std::time::Duration;
 
@@ -7,6 +7,8 @@ use memo::__private::admin::{Holdings, Identity, Moment, duration};
 
 /// Stands for the function of a namespace whose description is missing or damaged.
 pub const UNKNOWN: &str = "(no description)";
+
+const BAR: usize = 10;
 
 /// A count with its noun, such as "1 entry" or "1,200 entries".
 pub fn counted(count: u64, one: &str, many: &str) -> String {
@@ -54,4 +56,25 @@ pub fn clipped(text: &str, max_chars: usize) -> String {
         return text.into();
     }
     text.chars().take(max_chars.saturating_sub(1)).chain(['…']).collect()
+}
+
+/// Draws `part` as a share of `whole`, in eighths of a character. Even the smallest part is
+/// visible.
+pub fn bar(part: u64, whole: u64) -> String {
+    let eighths = (part as f64 / whole.max(1) as f64 * (8 * BAR) as f64).round() as usize;
+    let eighths = eighths.clamp(1, 8 * BAR);
+    let rest = (eighths % 8).checked_sub(1).and_then(|index| "▏▎▍▌▋▊▉".chars().nth(index));
+    let bar: String = std::iter::repeat_n('█', eighths / 8).chain(rest).collect();
+    format!("{bar:BAR$}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_bar_is_as_long_as_its_share() {
+        let bars = [(1, 1), (1, 4), (1, 9999), (0, 0)].map(|(part, whole)| bar(part, whole));
+        assert_eq!(bars, ["██████████", "██▌       ", "▏         ", "▏         "]);
+    }
 }

@@ -19,8 +19,6 @@ use crate::{
     words,
 };
 
-const BAR: usize = 10;
-
 /// List each cache and function: entries, size, last use and compute time held
 ///
 /// The compute time is what the entries took to compute. Where it comes from a sample of a large
@@ -65,7 +63,8 @@ fn text(listing: &Listing) -> Vec<String> {
         ("COMPUTE", Right),
     ]);
     let cells = |name: String, held: &Holdings| {
-        let (entries, share) = (HumanCount(held.entries).to_string(), bar(held.bytes, all.bytes));
+        let (entries, share) =
+            (HumanCount(held.entries).to_string(), words::bar(held.bytes, all.bytes));
         let (used, compute) = (words::ago(held.last_used), words::compute_time(held));
         [name, entries, size(held.bytes), share, used, compute]
     };
@@ -87,7 +86,7 @@ fn text(listing: &Listing) -> Vec<String> {
 fn label(function: &FunctionSummary) -> String {
     let name = function.name.as_deref().unwrap_or(words::UNKNOWN);
     match function.namespaces.len() {
-        1 => format!("  {name}"),
+        0 | 1 => format!("  {name}"),
         count => format!("  {name} ({count} namespaces)"),
     }
 }
@@ -95,33 +94,16 @@ fn label(function: &FunctionSummary) -> String {
 fn notes(listing: &Listing) -> impl Iterator<Item = String> {
     let functions = listing.caches.iter().flat_map(|cache| &cache.functions);
     let superseded = functions.flat_map(|all| &all.namespaces).filter(|each| each.superseded);
+    let is_costly = superseded.clone().any(|each| each.costly && each.entries > 0);
     let (entries, bytes) = superseded.fold((0, 0), |(n, sum), of| (n + of.entries, sum + of.bytes));
     let superseded = (entries > 0).then(|| {
         let (entries, size) = (words::entries(entries), size(bytes));
-        format!("Superseded: {entries}, {size}; see `memo why CACHE` and `memo gc --superseded`")
+        let costly = if is_costly { ", which spares costly ones" } else { "" };
+        format!(
+            "Superseded: {entries}, {size}; see `memo why CACHE` and `memo gc --superseded`{costly}"
+        )
     });
     let is_estimate = listing.holdings.compute_is_estimate;
     let estimate = is_estimate.then(|| "~ is an estimate from a sample; see --exact".into());
     superseded.into_iter().chain(estimate)
-}
-
-/// Draws `part` as a share of `whole`, in eighths of a character. Even the smallest part is
-/// visible.
-fn bar(part: u64, whole: u64) -> String {
-    let eighths = (part as f64 / whole.max(1) as f64 * (8 * BAR) as f64).round() as usize;
-    let eighths = eighths.clamp(1, 8 * BAR);
-    let rest = (eighths % 8).checked_sub(1).and_then(|index| "▏▎▍▌▋▊▉".chars().nth(index));
-    let bar: String = std::iter::repeat_n('█', eighths / 8).chain(rest).collect();
-    format!("{bar:BAR$}")
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_bar_is_as_long_as_its_share() {
-        let bars = [(1, 1), (1, 4), (1, 9999), (0, 0)].map(|(part, whole)| bar(part, whole));
-        assert_eq!(bars, ["██████████", "██▌       ", "▏         ", "▏         "]);
-    }
 }

@@ -4,9 +4,11 @@ mod clear;
 mod completions;
 mod dir;
 mod gc;
+mod graph;
 mod ls;
 mod pull;
 mod push;
+mod rm;
 mod run;
 mod show;
 mod verify;
@@ -24,8 +26,10 @@ pub enum Command {
     Ls(ls::Ls),
     Show(show::Show),
     Why(why::Why),
+    Graph(graph::Graph),
     Gc(gc::Gc),
     Verify(verify::Verify),
+    Rm(rm::Rm),
     Clear(clear::Clear),
     Run(run::Run),
     Push(push::Push),
@@ -40,8 +44,10 @@ impl Command {
             Self::Ls(command) => command.run(context),
             Self::Show(command) => command.run(context),
             Self::Why(command) => command.run(context),
+            Self::Graph(command) => command.run(context),
             Self::Gc(command) => command.run(context),
             Self::Verify(command) => command.run(context),
+            Self::Rm(command) => command.run(context),
             Self::Clear(command) => command.run(context),
             Self::Run(command) => command.run(context),
             Self::Push(command) => command.run(context),

@@ -4,13 +4,14 @@ use std::{collections::HashMap, process::ExitCode};
 
 use anyhow::Result;
 use clap::Args;
-use memo::__private::admin::{Entries, Entry, Selection, duration, size};
+use memo::__private::admin::{Entries, Entry, duration, size};
 
 use crate::{
     caches,
     context::Context,
     output::{self, BAD, FAINT, PLAIN, STRONG, safe},
     progress::Bar,
+    selection::Filter,
     table::{
         Align::{Left, Right},
         Table,
@@ -35,12 +36,8 @@ const WIDTH_BEFORE_KEY: usize = 32;
 pub struct Show {
     /// The cache's name, as `memo ls` prints it
     cache: String,
-    /// Only entries whose key contains this text
-    #[arg(short, long, visible_alias = "filter", value_name = "TEXT", allow_hyphen_values = true)]
-    key: Option<String>,
-    /// Only entries of functions whose path contains this text
-    #[arg(long, value_name = "TEXT")]
-    function: Option<String>,
+    #[command(flatten)]
+    filter: Filter,
     /// At most so many entries [default: 20 at a terminal, else all]
     #[arg(short = 'n', long, value_name = "N")]
     limit: Option<usize>,
@@ -51,11 +48,8 @@ impl Show {
         let store = context.store()?;
         let cache = caches::named(&store, &self.cache)?;
         let width = output::terminal_width().filter(|_| !context.json);
-        let selection = Selection {
-            key: self.key.as_deref().unwrap_or_default(),
-            function: self.function.as_deref().unwrap_or_default(),
-            limit: self.limit.or(width.map(|_| DEFAULT_LIMIT)).unwrap_or(usize::MAX),
-        };
+        let limit = self.limit.or(width.map(|_| DEFAULT_LIMIT)).unwrap_or(usize::MAX);
+        let selection = self.filter.first(limit);
         let found = store.entries(&cache, &selection, &Bar::of_files("Reading"));
         let key_width =
             width.map_or(usize::MAX, |width| width.saturating_sub(WIDTH_BEFORE_KEY).max(40));
@@ -79,9 +73,15 @@ fn text(found: &Entries, key_width: usize) -> Vec<String> {
         lines.extend(rows(&groups[id], key_width));
         lines.push(String::new());
     }
-    let (shown, total) = (found.entries.len() as u64, words::entries(found.total));
-    let more = if found.truncated { "; --limit shows more" } else { "" };
-    lines.push(if shown == found.total {
+    let (shown, total) = (found.entries.len() as u64, words::entries(found.in_cache));
+    let more = match (found.truncated, found.total == found.in_cache) {
+        (false, _) => String::new(),
+        (true, true) => "; --limit shows more".into(),
+        (true, false) => {
+            format!("; {} match, and --limit shows more", indicatif::HumanCount(found.total))
+        }
+    };
+    lines.push(if shown == found.in_cache {
         format!("{total} in `{}`", found.cache)
     } else {
         format!("{} of {total} in `{}`{more}", indicatif::HumanCount(shown), found.cache)

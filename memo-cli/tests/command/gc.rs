@@ -166,3 +166,17 @@ fn a_rule_or_a_root_that_is_likely_a_mistake_removes_nothing() {
     }
     assert_eq!(run(&program, &root, "square:1"), 0);
 }
+
+#[test]
+fn named_caches_are_trimmed_alone_and_max_size_is_theirs() {
+    let (program, root) = stage!();
+    for calls in ["old:1 square:1 blob:1", "new:1 blob:2", "blob:3"] {
+        run(&program, &root, calls);
+    }
+    let cap = du(&root.join("v1/blobs")) - 50_000;
+    let report = json(&root, &format!("gc blobs --superseded --max-size {cap}"));
+    assert_eq!(report["removed"]["entries"], 1);
+    assert_eq!(report["remaining_bytes"], du(&root.join("v1/blobs")));
+    memo(&root, "gc powers word --unused-for 1ns").exits(2).complains("did you mean `words`");
+    assert_eq!(run(&program, &root, "old:1 square:1 blob:2 blob:3"), 0);
+}

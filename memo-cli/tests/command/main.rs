@@ -1,13 +1,16 @@
 //! Drives the real `memo` binary on caches that real processes have filled.
 
+mod auxiliary;
 mod binary;
 mod clear;
 mod gc;
+mod graph;
 mod ls;
 mod manners;
 #[cfg(unix)]
 mod permissions;
 mod programs;
+mod rm;
 mod run;
 mod show;
 mod snapshot;

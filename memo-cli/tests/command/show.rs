@@ -69,3 +69,14 @@ fn an_argument_after_a_large_one_is_found_and_shown() {
     let said = Said::by(command(&root, "show kept --key").arg(r#""threshold": 7"#));
     said.exits(0).prints(&["1 of 2 entries"]).prints(&[r#"{"records": <"#, r#""threshold": 7}"#]);
 }
+
+#[test]
+fn the_total_counts_what_matched_whatever_the_limit() {
+    let (program, root) = stage!();
+    run(&program, &root, "square:1 square:21 square:22 square:23 cube:2");
+    for (words, total) in [("", 5), ("--key 2", 4), ("--function square", 4), ("--key 9", 0)] {
+        let shown = json(&root, &format!("show powers -n 1 {words}"));
+        assert_eq!((&shown["total"], &shown["in_cache"]), (&total.into(), &5.into()), "{words}");
+    }
+    memo(&root, "show powers -n 1 --key 2").prints(&["1 of 5 entries", "4 match"]);
+}

@@ -9,7 +9,7 @@ use super::{
 };
 use crate::{
     key,
-    store::{Tier, tier::Listed},
+    store::{EntryId, Tier, tier::Listed},
 };
 
 /// Which entries to show. An empty text selects all.
@@ -24,8 +24,10 @@ pub struct Selection<'a> {
 #[derive(Serialize)]
 pub struct Entries {
     pub cache: String,
-    /// How many the cache has, selected or not.
+    /// How many match, whatever the limit.
     pub total: u64,
+    /// How many the cache has, selected or not.
+    pub in_cache: u64,
     /// Whether the limit left any out.
     pub truncated: bool,
     /// The most recently used first.
@@ -52,10 +54,12 @@ pub struct Entry {
     pub compute_seconds: Option<Seconds>,
     pub path: Location,
     pub problem: Option<String>,
+    #[serde(skip)]
+    pub(super) id: EntryId,
 }
 
 impl Store {
-    /// Opens no more entries than it takes to reach the limit.
+    /// Past the limit, it opens only the entries whose keys it must search.
     pub fn entries(
         &self,
         cache: &Cache,
@@ -63,7 +67,7 @@ impl Store {
         progress: &dyn Progress,
     ) -> Entries {
         let (mut candidates, mut warnings) = (Vec::new(), Vec::new());
-        let mut namespaces = self.surveys(cache, &mut warnings);
+        let mut namespaces = self.result_surveys(cache, &mut warnings);
         for (index, namespace) in namespaces.iter_mut().enumerate() {
             let is_selected = namespace.description().function.contains(selection.function);
             namespace.scan(&mut warnings, |listed| {
@@ -77,27 +81,44 @@ impl Store {
         progress.expect(candidates.len() as u64);
 
         let identities: Vec<_> = namespaces.iter().map(Survey::identity).collect();
-        let spellings = [selection.key, &as_in_a_key(selection.key)];
+        let has_part = selection.key_test();
         let is_selected = |entry: &Entry| {
             let texts =
                 [&entry.key, &entry.key_outline].map(|it| it.as_deref().unwrap_or_default());
-            texts.iter().any(|text| spellings.iter().any(|part| text.contains(part)))
+            texts.iter().any(|text| has_part(text))
         };
+        let candidate_count = candidates.len();
         let mut selected = candidates.into_iter().filter_map(|(listed, index)| {
             progress.advance(1);
             Some((Entry::read(self.0, &listed, &identities[index]).filter(is_selected)?, index))
         });
-        let (entries, mut shown): (_, Vec<_>) = selected.by_ref().take(selection.limit).unzip();
+        let (entries, mut shown): (Vec<_>, Vec<_>) =
+            selected.by_ref().take(selection.limit).unzip();
         shown.sort_unstable();
         shown.dedup();
+        let is_full = entries.len() == selection.limit;
+        let total = if is_full && selection.key.is_empty() {
+            candidate_count
+        } else {
+            entries.len() + selected.count()
+        };
         Entries {
             cache: cache.name.clone(),
-            total: namespaces.iter().map(|namespace| namespace.holdings.entries).sum(),
-            truncated: selected.next().is_some(),
+            total: total as u64,
+            in_cache: namespaces.iter().map(|namespace| namespace.holdings.entries).sum(),
+            truncated: total > entries.len(),
             entries,
             namespaces: shown.into_iter().map(|index| identities[index].clone()).collect(),
             warnings,
         }
+    }
+}
+
+impl Selection<'_> {
+    /// Says whether a key's text, or its outline, is selected.
+    pub(super) fn key_test(&self) -> impl Fn(&str) -> bool + use<> {
+        let spellings = [self.key.to_owned(), as_in_a_key(self.key)];
+        move |key| spellings.iter().any(|part| key.contains(part))
     }
 }
 
@@ -125,6 +146,7 @@ impl Entry {
             key: label.map(|label| label.key),
             path: Location(root.locate(&listed.id).into()),
             problem,
+            id: listed.id.clone(),
         })
     }
 }

@@ -5,32 +5,37 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde::Serialize;
 
-use super::survey::Survey;
-use crate::{explain::difference, runtime::clock::Time, store::Description};
+use super::{
+    Store,
+    survey::{Survey, SurveyId},
+};
+use crate::{explain::difference, runtime::clock::Time};
 
-/// The namespaces that have not been used since other code for the very same function, types and
-/// `namespace` value began to run, by their ids. They must have been scanned.
-pub(super) fn superseded<'a>(
-    namespaces: impl IntoIterator<Item = &'a Survey>,
-) -> HashSet<(&'static str, u64)> {
-    let mut lines = HashMap::<_, Vec<_>>::new();
-    for each in namespaces {
-        let Description { code, types, namespace, .. } = each.description();
-        if let Some((function, _)) = each.function().zip(code.as_ref()) {
-            lines.entry((each.cache(), function, types, namespace)).or_default().push(each);
+impl Store {
+    /// The namespaces that have not been used since other code for the very same function, types
+    /// and `namespace` value began to run. Checkpoints and entries
+    /// that were set aside share the fate of their code. The namespaces must have been scanned.
+    pub(super) fn superseded<'a>(
+        &self,
+        namespaces: impl IntoIterator<Item = &'a Survey>,
+    ) -> HashSet<SurveyId> {
+        let mut lines = HashMap::<_, HashMap<_, Vec<_>>>::new();
+        for each in namespaces {
+            let (code, types, value) = each.scope();
+            if let Some((function, code)) = each.function().zip(code) {
+                let line = lines.entry((each.cache(), function, types, value)).or_default();
+                line.entry(code).or_default().push(each);
+            }
         }
+        let mut replaced = HashSet::new();
+        for line in lines.values() {
+            let began = line.values().flatten().map(|it| it.begun).max().unwrap_or_default();
+            let is_idle = |it: &&Survey| it.begun < began && it.last_active() <= began;
+            let idle = line.values().filter(|namespaces| namespaces.iter().all(is_idle));
+            replaced.extend(idle.flatten().map(|old| old.id()));
+        }
+        replaced
     }
-    let mut superseded = HashSet::new();
-    for line in lines.values() {
-        let Some(new) = line.iter().max_by_key(|namespace| namespace.begun) else { continue };
-        let is_replaced = |old: &&&Survey| {
-            old.description().code != new.description().code
-                && old.begun < new.begun
-                && old.last_active() <= new.begun
-        };
-        superseded.extend(line.iter().filter(is_replaced).map(|old| old.id()));
-    }
-    superseded
 }
 
 /// What an earlier namespace is to a function.
@@ -92,7 +97,7 @@ pub(super) fn predecessor<'a>(new: &Survey, all: &'a [Survey]) -> Option<(&'a Su
 }
 
 /// When the oldest of a few of its entries was computed.
-fn first_entry(namespace: &Survey) -> Time {
+pub(super) fn first_entry(namespace: &Survey) -> Time {
     let labels = namespace.sample().take(64).filter_map(|id| namespace.label(&id));
     labels.map(|label| label.created).fold(namespace.begun, Time::min)
 }

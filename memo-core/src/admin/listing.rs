@@ -1,10 +1,12 @@
 //! What each cache and function holds.
 
+use std::collections::{BTreeSet, HashMap, HashSet};
+
 use serde::Serialize;
 
 use super::{
-    Cache, Holdings, Identity, Location, Moment, Progress, Store, lineage,
-    survey::{self, LARGEST_SAMPLE, Survey},
+    Cache, Holdings, Identity, Location, Moment, Progress, Store,
+    survey::{self, LARGEST_SAMPLE, Survey, SurveyId},
 };
 
 /// Below this, a sample says too little.
@@ -45,9 +47,14 @@ pub struct NamespaceSummary {
     #[serde(flatten)]
     pub identity: Identity,
     pub entries: u64,
+    /// With its checkpoints, and the entries that were set aside.
     pub bytes: u64,
     pub last_used: Option<Moment>,
     pub superseded: bool,
+    pub costly: bool,
+    /// The cache and the path of each function that it called.
+    #[serde(skip)]
+    pub calls: BTreeSet<(String, String)>,
 }
 
 impl Store {
@@ -65,17 +72,19 @@ impl Store {
         let counts = counts.map(|all| all.iter().map(|each| each.holdings.entries as usize).sum());
         let most = if is_exact { usize::MAX } else { sample_size(counts.collect()) };
 
+        let superseded = self.superseded(surveyed.iter().flatten());
         let summarize = |(name, namespaces): (Option<&str>, Vec<&Survey>)| FunctionSummary {
             name: name.map(Into::into),
             holdings: survey::holdings(&namespaces, most, progress),
-            namespaces: NamespaceSummary::of(&namespaces),
+            namespaces: NamespaceSummary::of(&namespaces, &superseded),
         };
         let mut summaries = Vec::new();
-        for (cache, functions) in caches.iter().zip(functions) {
+        for ((cache, functions), all) in caches.iter().zip(functions).zip(&surveyed) {
             let mut functions: Vec<_> = functions.into_iter().map(summarize).collect();
             functions.sort_by_key(|function| std::cmp::Reverse(function.holdings.bytes));
             let mut holdings: Holdings = functions.iter().map(|function| function.holdings).sum();
-            holdings.bytes += self.0.cache_overhead(&cache.name);
+            let shared = all.iter().filter(|it| it.is_shared()).map(|it| it.holdings.bytes);
+            holdings.bytes += shared.sum::<u64>() + self.0.cache_overhead(&cache.name);
             summaries.push(CacheSummary { name: cache.name.clone(), holdings, functions });
         }
         summaries.sort_by_key(|cache| std::cmp::Reverse(cache.holdings.bytes));
@@ -91,12 +100,24 @@ impl Store {
 }
 
 impl NamespaceSummary {
-    fn of(namespaces: &[&Survey]) -> Vec<Self> {
-        let superseded = lineage::superseded(namespaces.iter().copied());
-        let summaries = namespaces.iter().map(|namespace| {
+    fn of(namespaces: &[&Survey], superseded: &HashSet<SurveyId>) -> Vec<Self> {
+        let (auxiliaries, results): (Vec<&Survey>, Vec<_>) =
+            namespaces.iter().partition(|it| it.is_auxiliary());
+        let mut served = HashMap::<_, u64>::new();
+        for auxiliary in auxiliaries {
+            *served.entry(auxiliary.scope()).or_default() += auxiliary.holdings.bytes;
+        }
+        let summaries = results.into_iter().map(|namespace| {
             let Holdings { entries, bytes, last_used, .. } = namespace.holdings;
-            let superseded = superseded.contains(&namespace.id());
-            Self { identity: namespace.identity(), entries, bytes, last_used, superseded }
+            Self {
+                identity: namespace.identity(),
+                entries,
+                bytes: bytes + served.get(&namespace.scope()).unwrap_or(&0),
+                last_used,
+                superseded: superseded.contains(&namespace.id()),
+                costly: namespace.description().costly,
+                calls: namespace.description().calls.clone(),
+            }
         });
         summaries.collect()
     }

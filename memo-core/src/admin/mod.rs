@@ -1,13 +1,15 @@
 //! What the `memo` command needs of a cache root. It is no part of the API, and only the feature
 //! `__admin` builds it. It reaches entries by their ids, and knows nothing of how a root keeps them.
 //!
-//! Only `collect`, `clear`, `pull` and a `verify` that fixes change anything; the rest creates no file and
-//! dates none. Jobs may add and remove files at any time, so whatever vanishes is passed over.
+//! Only `adopt`, `collect`, `clear`, `remove`, `pull` and a `verify` that fixes change the root; the
+//! rest creates no file and dates none. Jobs may add and remove files at any time, so whatever
+//! vanishes is passed over.
 
 mod entries;
 mod lineage;
 mod listing;
 mod remote;
+mod removal;
 mod settings;
 mod survey;
 mod trim;
@@ -22,6 +24,7 @@ pub use self::{
     lineage::Relation,
     listing::{CacheSummary, FunctionSummary, Listing},
     remote::{Copied, Remote, RemoteCache, Transfer},
+    removal::Removal,
     settings::{parse_retention, parse_size, root},
     survey::{Holdings, Identity},
     trim::{Amount, Cleared, Collection, GcOptions},

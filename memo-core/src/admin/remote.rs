@@ -8,14 +8,14 @@ use std::{
 
 use serde::Serialize;
 
-use super::{Amount, Cache, Progress, Store};
+use super::{Amount, Cache, Progress, Selection, Store};
 use crate::{
     Error,
     config::remote::{Address, Server},
     report::{Report, Unstored},
     runtime::clock::Time,
     store::{
-        Description, EntryId, Namespace, Tier, check_cache_name,
+        Auxiliary, Description, EntryId, Namespace, Tier, check_cache_name,
         entry::Fault,
         remote::{
             self,
@@ -56,16 +56,28 @@ pub struct Transfer {
 }
 
 impl RemoteCache {
+    /// Attachments and decisions do not count.
     pub fn entries(&self) -> u64 {
-        self.namespaces.values().map(|entries| entries.len() as u64).sum()
+        let any = Namespace::new(Report::for_listing(&self.name), 0, Description::default());
+        let shared = [Auxiliary::Attachments].map(|it| any.auxiliary(it).signature);
+        let results = self.namespaces.iter().filter(|(signature, _)| !shared.contains(signature));
+        results.map(|(_, entries)| entries.len() as u64).sum()
     }
 }
 
 impl Copied {
-    fn add(&mut self, bytes: u64) {
-        self.copied.entries += 1;
-        self.copied.bytes += bytes;
+    fn add(&mut self, from: &Namespace, bytes: u64) {
+        self.copied.add(from.description.auxiliary.is_none().into(), bytes);
     }
+
+    fn skip(&mut self, from: &Namespace) {
+        self.skipped += u64::from(from.description.auxiliary.is_none());
+    }
+}
+
+/// Checkpoints, and entries that were set aside, stay on their own machine.
+fn travels(namespace: &Namespace) -> bool {
+    namespace.description.auxiliary.is_none_or(Auxiliary::is_shared)
 }
 
 impl Remote {
@@ -141,6 +153,47 @@ impl Remote {
         clear().map_err(|failure| self.failed(&failure))
     }
 
+    /// Removes the cache's entries that `selection` matches, and returns how many there were.
+    pub(super) fn remove(
+        &self,
+        cache: &str,
+        selection: &Selection<'_>,
+        is_dry_run: bool,
+        progress: &dyn Progress,
+    ) -> Result<u64, Error> {
+        let listed = self.caches(Some(cache))?;
+        let (has_key, mut removed) = (selection.key_test(), 0);
+        let mut remove = |(&signature, entries): (&u64, &BTreeSet<String>)| {
+            let Description { function, auxiliary, .. } = self.0.description(cache, signature)?;
+            if auxiliary.is_some() || !function.contains(selection.function) {
+                return Ok(());
+            }
+            Vec::from_iter(entries.iter().cloned()).chunks(GROUP).try_for_each(|names| {
+                progress.advance(names.len() as u64);
+                let mut doomed = Vec::new();
+                for (name, offer) in names.iter().zip(self.0.brief_offers(names)?) {
+                    let is_selected = match offer {
+                        Ok(Offer { trailer, .. }) => {
+                            has_key(&trailer.label.key)
+                                || trailer.label.key_outline().is_some_and(&has_key)
+                        }
+                        Err(DownloadError::Remote(failure)) => return Err(failure),
+                        Err(DownloadError::Entry(_)) => has_key(""),
+                    };
+                    doomed.extend(is_selected.then(|| name.clone()));
+                }
+                removed += doomed.len() as u64;
+                if is_dry_run || doomed.is_empty() {
+                    Ok(())
+                } else {
+                    self.0.backend.remove(&doomed)
+                }
+            })
+        };
+        let done = listed.iter().flat_map(|cache| &cache.namespaces).try_for_each(&mut remove);
+        done.map(|()| removed).map_err(|failure| self.failed(&failure))
+    }
+
     pub fn push(&self, store: &Store, caches: &[Cache], progress: &dyn Progress) -> Transfer {
         let mut report = Transfer { remote: self.address(), ..Transfer::default() };
         let mut namespaces = Vec::new();
@@ -148,7 +201,11 @@ impl Remote {
             report.caches.entry(name.clone()).or_default();
             let listed = store.0.check_cache(name);
             report.errors.extend(listed.err().map(|error| error.to_string()));
-            for (namespace, _) in store.0.namespaces(Report::of(name), usize::MAX) {
+            let mut own = store.0.namespaces(Report::of(name), usize::MAX);
+            own.retain(|(namespace, _)| travels(namespace));
+            // Attachments go first, so that no entry arrives without them.
+            own.sort_by_key(|(namespace, _)| namespace.description.auxiliary.is_none());
+            for (namespace, _) in own {
                 let mut entries = Vec::new();
                 store.0.scan(&namespace, usize::MAX, &mut |listed| entries.push(listed.id));
                 namespaces.push((name, entries));
@@ -160,8 +217,8 @@ impl Remote {
             entries.chunks(GROUP).try_for_each(|ids| {
                 for (id, sent) in ids.iter().zip(self.0.send_newer(store.0, ids)?) {
                     match sent {
-                        Sent::Bytes(len) => tally.add(len),
-                        Sent::Needless => tally.skipped += 1,
+                        Sent::Bytes(len) => tally.add(&id.namespace, len),
+                        Sent::Needless => tally.skip(&id.namespace),
                         Sent::Damaged => {
                             tally.damaged += 1;
                             report
@@ -184,6 +241,9 @@ impl Remote {
         let pulled = caches.iter().try_for_each(|cache| {
             cache.namespaces.iter().try_for_each(|(&signature, entries)| {
                 let (namespace, used) = self.namespace_for(store, &cache.name, signature)?;
+                if !travels(&namespace) {
+                    return Ok(());
+                }
                 let mut newest = Time::default();
                 let entries: Vec<_> = entries.iter().cloned().collect();
                 let pulled = entries.chunks(GROUP).try_for_each(|names| {
@@ -229,8 +289,8 @@ impl Remote {
                 id.map_or(Ok(None), |id| self.pull_entry(store.0, &id, offer))
             });
             match pulled {
-                Ok(Some(len)) => tally.add(len),
-                Ok(None) | Err(DownloadError::Entry(Fault::Absent)) => tally.skipped += 1,
+                Ok(Some(len)) => tally.add(namespace, len),
+                Ok(None) | Err(DownloadError::Entry(Fault::Absent)) => tally.skip(namespace),
                 Err(DownloadError::Entry(Fault::Damaged(how))) => {
                     tally.damaged += 1;
                     report.warnings.push(format!("{name} is damaged ({how}), and is left out"));

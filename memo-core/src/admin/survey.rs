@@ -14,7 +14,9 @@ use super::{Cache, Location, Moment, Progress, Seconds, Store};
 use crate::{
     report::Report,
     runtime::clock::Time,
-    store::{Description, EntryId, Namespace, Tier, entry::Label, local::Root, tier::Listed},
+    store::{
+        Auxiliary, Description, EntryId, Namespace, Tier, entry::Label, local::Root, tier::Listed,
+    },
 };
 
 /// The most entries of one namespace that a sample has.
@@ -59,6 +61,9 @@ pub struct Identity {
     pub parameters: Option<String>,
 }
 
+/// Tells a namespace from the root's others: its cache and its signature.
+pub(super) type SurveyId = (&'static str, u64);
+
 /// A namespace of a root, and what is known of it so far.
 pub(super) struct Survey {
     root: &'static Root,
@@ -92,6 +97,13 @@ impl Store {
         };
         namespaces.into_iter().map(begin).collect()
     }
+
+    /// Those of the `surveys` that hold results.
+    pub(super) fn result_surveys(&self, cache: &Cache, errors: &mut Vec<String>) -> Vec<Survey> {
+        let mut surveys = self.surveys(cache, errors);
+        surveys.retain(|survey| !survey.is_auxiliary());
+        surveys
+    }
 }
 
 impl Survey {
@@ -99,8 +111,7 @@ impl Survey {
         self.namespace.cache()
     }
 
-    /// Tells it from the root's other namespaces.
-    pub(super) fn id(&self) -> (&'static str, u64) {
+    pub(super) fn id(&self) -> SurveyId {
         (self.cache(), self.namespace.signature)
     }
 
@@ -110,6 +121,26 @@ impl Survey {
 
     pub(super) fn function(&self) -> Option<&str> {
         Some(self.description().function.as_str()).filter(|function| !function.is_empty())
+    }
+
+    pub(super) fn code(&self) -> Option<&str> {
+        self.description().code.as_deref()
+    }
+
+    /// Whether what it holds is no function's current result, and so counts only by its size.
+    pub(super) fn is_auxiliary(&self) -> bool {
+        self.description().auxiliary.is_some()
+    }
+
+    /// Whether it serves all functions of its cache.
+    pub(super) fn is_shared(&self) -> bool {
+        self.description().auxiliary.is_some_and(Auxiliary::is_shared)
+    }
+
+    /// What a namespace has in common with those that hold its checkpoints and what it set aside.
+    pub(super) fn scope(&self) -> (Option<&str>, &[String], Option<&str>) {
+        let Description { types, namespace, .. } = self.description();
+        (self.code(), types, namespace.as_deref())
     }
 
     pub(super) fn identity(&self) -> Identity {
@@ -139,8 +170,8 @@ impl Survey {
             held.last_used = held.last_used.max(Some(Moment(listed.used)));
             each(listed);
         });
-        self.holdings =
-            Holdings { entries: scanned.entries, bytes: held.bytes + scanned.overhead, ..held };
+        let entries = if self.is_auxiliary() { 0 } else { scanned.entries };
+        self.holdings = Holdings { entries, bytes: held.bytes + scanned.overhead, ..held };
         errors.extend(scanned.errors.iter().map(ToString::to_string));
     }
 
@@ -151,7 +182,7 @@ impl Survey {
         errors: &mut Vec<String>,
         progress: &dyn Progress,
     ) {
-        let mut sample = BinaryHeap::new();
+        let (mut sample, most) = (BinaryHeap::new(), if self.is_auxiliary() { 0 } else { most });
         self.scan(errors, |Listed { id: EntryId { namespace, name, is_array }, .. }| {
             progress.advance(1);
             let hash = xxh3_64_with_seed(name.as_bytes(), namespace.signature);
@@ -180,10 +211,11 @@ impl Survey {
     }
 }
 
-/// Namespaces by their function's path. Those without a description come first, together.
+/// Namespaces by their function's path. Those without a description come first, together. Those that
+/// all functions share are left out.
 pub(super) fn by_function(surveys: &[Survey]) -> BTreeMap<Option<&str>, Vec<&Survey>> {
     let mut functions = BTreeMap::<_, Vec<_>>::new();
-    for survey in surveys {
+    for survey in surveys.iter().filter(|survey| !survey.is_shared()) {
         functions.entry(survey.function()).or_default().push(survey);
     }
     functions

@@ -7,7 +7,7 @@ use std::{
 
 use serde::Serialize;
 
-use super::{Cache, Identity, Progress, Store, lineage, settings, survey::Survey};
+use super::{Cache, Identity, Progress, Store, settings, survey::Survey};
 use crate::{
     Error,
     store::local::{Freed, RemovalCause, TrimRules},
@@ -112,10 +112,11 @@ impl Store {
         let mut replaced = HashSet::new();
         if superseded {
             all.iter_mut().for_each(|it| it.scan(&mut report.warnings, |_| progress.advance(1)));
-            replaced = lineage::superseded(&all);
+            replaced = self.superseded(&all);
         }
         all.retain(|it| replaced.contains(&it.id()) && (costly || !it.description().costly));
-        report.superseded = all.iter().map(Survey::identity).collect();
+        report.superseded =
+            all.iter().filter(|it| !it.is_auxiliary()).map(Survey::identity).collect();
         let superseded: Vec<_> = all.into_iter().map(|survey| survey.namespace).collect();
         let rules = TrimRules {
             max_size: cap,

@@ -10,7 +10,7 @@ use crate::{
     Error,
     key::KeyText,
     store::{
-        EntryId, Tier,
+        Auxiliary, EntryId, Tier,
         entry::{Codec, Fault, Trailer},
         local::Root,
         tier::{Listed, Stored},
@@ -81,8 +81,9 @@ fn check_id(Trailer { label, codec, .. }: &Trailer, id: &EntryId) -> Result<(), 
     if KeyText::name_of(&label.key).is_some_and(|name| *name != *id.name) {
         return Err(Problem::Damaged("it is another key's entry"));
     }
-    // A stored `None` has the id of the value that it stands for.
-    if *codec != Codec::Nothing && id.is_array != (*codec == Codec::Npy) {
+    // A stored `None` has the id of the value that it stands for, and a checkpoint never an array's.
+    let is_checkpoint = id.namespace.description.auxiliary == Some(Auxiliary::Checkpoints);
+    if *codec != Codec::Nothing && !is_checkpoint && id.is_array != (*codec == Codec::Npy) {
         return Err(Problem::Damaged("its extension does not fit its content"));
     }
     Ok(())
@@ -156,7 +157,7 @@ impl Verifier<'_> {
         root.scan(namespace, usize::MAX, &mut |listed| {
             let (trailer, outcome) = self.check(&listed);
             if let Ok(()) | Err(Problem::Damaged(_)) = outcome {
-                self.report.checked += 1;
+                self.report.checked += u64::from(!survey.is_auxiliary());
                 self.report.bytes += listed.len;
             }
             match outcome {

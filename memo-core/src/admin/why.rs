@@ -58,7 +58,7 @@ impl Store {
     /// Compares the namespaces of each function in `cache` whose path contains `function`.
     pub fn why(&self, cache: &Cache, function: &str, progress: &dyn Progress) -> Explanation {
         let mut warnings = Vec::new();
-        let mut all = self.surveys(cache, &mut warnings);
+        let mut all = self.result_surveys(cache, &mut warnings);
         for unknown in all.iter().filter(|namespace| namespace.function().is_none()) {
             let path = unknown.identity().path.0;
             warnings.push(format!(
@@ -73,7 +73,7 @@ impl Store {
             let is_relative =
                 |old: &Survey| newest.iter().any(|new| lineage::relation(new, old).is_some());
             elsewhere
-                .flat_map(|other| self.surveys(&other, &mut Vec::new()))
+                .flat_map(|other| self.result_surveys(&other, &mut Vec::new()))
                 .filter(is_relative)
                 .collect()
         };

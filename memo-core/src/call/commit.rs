@@ -172,6 +172,7 @@ impl Commit {
             .zip(target.policy.ttl)
             .for_each(|(callers, ttl)| callers.hand_up_age(recording.aged_from(), ttl));
         let target = &commits.iter().find(|commit| commit.value.is_some())?.target;
+        target.note_calls(&recording);
         // Of a batch's inputs, only those of all its items are in every key.
         let is_common = |input: &&Arc<Input>| {
             commits

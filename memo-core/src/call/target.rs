@@ -87,6 +87,9 @@ impl Target {
             unresolved: Some((Vec::new(), head)),
             is_array,
         };
+        if let Some((callers, callee)) = target.callers.as_ref().zip(source.description.as_ref()) {
+            callers.note_call((&callee.cache, &callee.function));
+        }
         match request.key.take() {
             _ if matches!(place, Place::Nowhere(_)) => {}
             Ok((key, _)) => target.unresolved = Some((key, head)),
@@ -205,6 +208,18 @@ impl Target {
             self.context.clone(),
             self.callers.clone(),
         )
+    }
+
+    /// Records whom the body called. A function that has no namespace passes that on to its callers.
+    pub(super) fn note_calls(&self, recording: &Recording) {
+        let callees = recording.take_callees();
+        match (self.id(), &self.callers) {
+            (Some(id), _) => id.namespace.note_calls(callees),
+            (None, Some(callers)) if self.source.description.is_none() => {
+                callees.into_iter().for_each(|callee| callers.note_call(callee));
+            }
+            (None, _) => {}
+        }
     }
 
     pub(super) fn id(&self) -> Option<&EntryId> {

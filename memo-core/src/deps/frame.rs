@@ -7,7 +7,7 @@
 
 use std::{
     cell::RefCell,
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
@@ -28,6 +28,7 @@ use crate::{
         clock::Time,
         sync::{Mutex, MutexGuard, RwLock},
     },
+    store::Callee,
 };
 
 /// What the macro has found out about the code that a function reaches.
@@ -81,6 +82,7 @@ pub(super) struct Collected {
     /// Why no result of this body can be stored.
     pub(super) taint: Option<Arc<str>>,
     pub(super) aged_from: Option<Time>,
+    pub(super) callees: BTreeSet<Callee>,
     /// When memoized callees were at work: spans that do not overlap, the latest last.
     callee_spans: Vec<(Instant, Instant)>,
 }
@@ -290,6 +292,11 @@ impl Callers {
     pub(crate) fn hand_up_record(&self, record: &Record, own: &Filter) {
         self.each(|_, collected| record.shared.iter().for_each(|item| collected.add_item(item)));
         self.hand_up(own.outputs().map(Use::of_output));
+    }
+
+    /// The callers have called this function, which `memo graph` shows.
+    pub(crate) fn note_call(&self, callee: Callee) {
+        self.each(|_, collected| _ = collected.callees.insert(callee));
     }
 
     /// No result of the callers can be stored.

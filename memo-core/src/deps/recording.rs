@@ -1,7 +1,7 @@
 //! Follows one run of a body, and turns what it used into a record when it ends.
 
 use std::{
-    collections::HashSet,
+    collections::{BTreeSet, HashSet},
     path::{Path, PathBuf},
     sync::Arc,
     time::{Duration, SystemTime},
@@ -22,6 +22,7 @@ use super::{
 use crate::{
     Error, platform,
     runtime::{clock::Time, sync::Mutex},
+    store::Callee,
 };
 
 /// A nested call looks again only at the bundles this near, so that a recursion takes linear time.
@@ -89,6 +90,10 @@ impl Recording {
     /// The time from which a result that the body gives now is to age.
     pub(crate) fn aged_from(&self) -> Time {
         self.frame.collected().aged_from.unwrap_or_else(Time::now)
+    }
+
+    pub(crate) fn take_callees(&self) -> BTreeSet<Callee> {
+        std::mem::take(&mut self.frame.collected().callees)
     }
 
     /// Whether `seal` has anything to look at.

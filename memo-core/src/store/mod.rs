@@ -16,5 +16,5 @@ pub(crate) use entry::Meta;
 pub(crate) use id::EntryId;
 pub(crate) use locks::Locks;
 pub(crate) use names::{VERSION, check_cache_name};
-pub(crate) use namespace::{Auxiliary, Description, Namespace};
+pub(crate) use namespace::{Auxiliary, Callee, Description, Namespace};
 pub(crate) use tier::Tier;

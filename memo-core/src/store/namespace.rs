@@ -1,10 +1,16 @@
 //! A namespace: the entries of one function's code, types and `namespace` value.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    sync::Arc,
+};
 
 use serde::{Deserialize, Serialize};
 
 use crate::{report::Report, runtime::sync::Mutex};
+
+/// The cache and the path of a function whose results persist.
+pub(crate) type Callee = (&'static str, &'static str);
 
 pub(crate) struct Namespace {
     /// The cache that it is in.
@@ -13,6 +19,8 @@ pub(crate) struct Namespace {
     pub(crate) description: Description,
     /// The ids of the roots in which this process has described it.
     pub(super) described_in: Mutex<Vec<u32>>,
+    /// The functions that its bodies have called in this process.
+    pub(super) calls: Mutex<BTreeSet<Callee>>,
     auxiliaries: Mutex<BTreeMap<Auxiliary, Arc<Self>>>,
 }
 
@@ -27,12 +35,20 @@ impl Namespace {
             signature,
             description,
             described_in: Mutex::default(),
+            calls: Mutex::default(),
             auxiliaries: Mutex::default(),
         })
     }
 
     pub(crate) fn cache(&self) -> &'static str {
         &self.report.name
+    }
+
+    /// Has the next store or hit add these to the description, unless they are known.
+    pub(crate) fn note_calls(&self, callees: BTreeSet<Callee>) {
+        if callees.into_iter().filter(|callee| self.calls.lock().insert(*callee)).count() > 0 {
+            self.described_in.lock().clear();
+        }
     }
 
     /// The namespace that serves this one in the given way.
@@ -73,6 +89,14 @@ pub(crate) enum Auxiliary {
     SetAside(u32),
 }
 
+#[cfg(feature = "__admin")]
+impl Auxiliary {
+    /// Whether all functions of a cache have one such namespace in common. Only these reach a remote.
+    pub(crate) fn is_shared(self) -> bool {
+        !matches!(self, Self::Checkpoints | Self::SetAside(_))
+    }
+}
+
 /// The content of `namespace.json`. It explains; it never decides a hit.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
@@ -91,6 +115,9 @@ pub(crate) struct Description {
     pub(crate) items: BTreeMap<String, String>,
     /// The path of each item whose name leaves out its module.
     pub(crate) paths: BTreeMap<String, String>,
+    /// The cache and the path of each function that its bodies have called in this root.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub(crate) calls: BTreeSet<(String, String)>,
     /// Whether neither the cap nor a retention may remove its entries.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub(crate) costly: bool,

@@ -8,7 +8,7 @@ use super::{
     file,
     layout::{self, FileKind, StoredFile},
 };
-use crate::Error;
+use crate::{Error, store::Description};
 
 impl Root {
     /// Removes every entry of a cache, and returns how many there were.
@@ -35,6 +35,9 @@ impl Root {
         namespace: &Path,
         on_freed: &mut dyn FnMut(u64, u64),
     ) -> Result<(), Error> {
+        let is_auxiliary =
+            Description::read(namespace).is_some_and(|(it, _)| it.auxiliary.is_some());
+        let mut on_freed = |entries, bytes| on_freed(if is_auxiliary { 0 } else { entries }, bytes);
         let mut folders = layout::shards(namespace);
         folders.push(namespace.into());
         folders.iter().try_for_each(|folder| layout::check_listable(folder, "clear"))?;

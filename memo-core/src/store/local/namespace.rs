@@ -52,12 +52,19 @@ impl<'a> Folder<'a> {
 
     /// Writes the description unless it is there, and returns the space that this took.
     fn describe(&self) -> io::Result<u64> {
-        let description = &self.namespace.description;
-        if Description::read(&self.path).is_some_and(|(stored, _)| stored == *description) {
+        let (mut description, stored) =
+            (self.namespace.description.clone(), Description::read(&self.path));
+        let stored = stored.map(|(stored, _)| stored);
+        // Other processes may have made other calls with the same code.
+        let same_code = stored.iter().filter(|stored| stored.items == description.items);
+        description.calls.extend(same_code.flat_map(|stored| stored.calls.clone()));
+        let own = self.namespace.calls.lock().clone();
+        description.calls.extend(own.into_iter().map(|(cache, path)| (cache.into(), path.into())));
+        if stored.as_ref() == Some(&description) {
             return Ok(0);
         }
         let path = self.path.join(DESCRIPTION);
-        let text = serde_json::to_string_pretty(description)? + "\n";
+        let text = serde_json::to_string_pretty(&description)? + "\n";
         file::write_atomically(&path, text.as_bytes())?;
         Ok(layout::usage(&path))
     }

@@ -43,6 +43,8 @@ pub(super) struct Removed<'a> {
     pub(super) cache: Option<&'a str>,
     /// None for a folder, which has the cause of the entries that were in it.
     pub(super) file: Option<&'a StoredFile>,
+    /// Whether it held a result, and not a checkpoint or the like.
+    pub(super) is_result: bool,
     pub(super) usage: u64,
     pub(super) cause: RemovalCause,
 }
@@ -155,8 +157,14 @@ impl Sweep<'_> {
             pass.usage = layout::usage(&root.path);
         }
         let retention = pass.retention.map(|longest| (longest, RemovalCause::Unused));
-        let top =
-            Place { level: Level::Version, depth: 0, cache: None, retention, is_spared: false };
+        let top = Place {
+            level: Level::Version,
+            depth: 0,
+            cache: None,
+            retention,
+            is_spared: false,
+            is_auxiliary: false,
+        };
         Walk { sweep: self, pass, ages: Ages::new(&root.state) }
             .folder(&root.version, top)
             .is_continue()
@@ -180,6 +188,8 @@ struct Place<'a> {
     retention: Option<(Duration, RemovalCause)>,
     /// Whether its entries are costly, and so stay.
     is_spared: bool,
+    /// Whether its entries are no results, and so count only by their size.
+    is_auxiliary: bool,
 }
 
 impl Walk<'_, '_> {
@@ -188,6 +198,7 @@ impl Walk<'_, '_> {
             let description = Description::read(path).unwrap_or_default().0;
             place.retention = self.retention_in(path, &description, place);
             place.is_spared = description.costly && !self.sweep.takes_costly;
+            place.is_auxiliary = description.auxiliary.is_some();
         }
         if self.pass.cursor.len() == place.depth {
             let usage = layout::folder_usage(path, place.level);
@@ -367,7 +378,8 @@ impl Walk<'_, '_> {
         cause: RemovalCause,
         at: Place<'_>,
     ) {
-        (self.sweep.on_removal)(Ok(Removed { cache: at.cache, file, usage, cause }));
+        let is_result = file.is_some_and(|file| file.kind == FileKind::Entry) && !at.is_auxiliary;
+        (self.sweep.on_removal)(Ok(Removed { cache: at.cache, file, is_result, usage, cause }));
     }
 
     /// Removes the folder if it has been emptied, and tells its parent what is left.

@@ -117,9 +117,9 @@ impl Root {
 }
 
 impl<'a> From<Removed<'a>> for Freed<'a> {
-    fn from(Removed { cache, file, usage: bytes, cause }: Removed<'a>) -> Self {
+    fn from(Removed { cache, is_result, usage: bytes, cause, .. }: Removed<'a>) -> Self {
         match cache.filter(|_| cause != RemovalCause::Leftover) {
-            Some(cache) => Self::Entries { cache, cause, entries: file.is_some().into(), bytes },
+            Some(cache) => Self::Entries { cache, cause, entries: is_result.into(), bytes },
             None => Self::WorkingFile { bytes },
         }
     }

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::{
     Root,
     file::Locked,
-    layout::{FileKind, StoredFile},
+    layout::StoredFile,
     sweep::{Pass, RemovalCause, Removed, Sweep},
 };
 use crate::{
@@ -145,8 +145,13 @@ impl Root {
         report: &Report,
     ) -> Option<Round> {
         let mut on_removal = |removed: Result<Removed<'_>, _>| {
-            if let Ok(Removed { cache: Some(cache), file: Some(file), cause, .. }) = removed
-                && file.kind == FileKind::Entry
+            if let Ok(Removed {
+                cache: Some(cache),
+                file: Some(file),
+                cause,
+                is_result: true,
+                ..
+            }) = removed
             {
                 Report::of(cache).counters.evictions.add(1);
                 if cause == RemovalCause::Cap {
