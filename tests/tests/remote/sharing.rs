@@ -53,6 +53,41 @@ fn arrays_of_every_size_travel_whole() {
 }
 
 #[test]
+fn nested_arrays_and_compressed_and_custom_entries_travel_whole() {
+    let program = Program::new(|| {
+        mod utf8 {
+            use std::io::{self, Read, Write};
+
+            pub fn write(text: &str, out: &mut dyn Write) -> io::Result<()> {
+                out.write_all(text.as_bytes())
+            }
+
+            pub fn read(input: &mut dyn Read) -> io::Result<String> {
+                io::read_to_string(input)
+            }
+        }
+        #[memoize(disk, version = 1, codec = utf8, compress)]
+        fn words() -> String {
+            ran("words");
+            "word ".repeat(1000)
+        }
+        #[memoize(disk, version = 1)]
+        fn nested() -> (u8, memo::Array<u8>) {
+            ran("nested");
+            (1, memo::Array::from_vec(vec![7; 2 << 20], &[2 << 20]).unwrap())
+        }
+        assert_eq!(words(), "word ".repeat(1000));
+        assert!(nested().1[..] == vec![7; 2 << 20]);
+    });
+    on_both(|server| {
+        let [first, second] = machines();
+        server.behind(&program).run(&first).was_quiet();
+        server.behind(&program).run(&second).was_quiet();
+        assert_eq!((runs(&first), runs(&second)), (2, 0));
+    });
+}
+
+#[test]
 fn a_batch_shares_its_round_trips() {
     let program = Program::new(|| check_cubes(300));
     on_both(|server| {
