@@ -21,6 +21,8 @@ pub(crate) struct Policy {
     pub(crate) stale_if_error: bool,
     pub(crate) cache_none: bool,
     pub(crate) is_costly: bool,
+    /// Whether a miss must panic.
+    pub(crate) is_cache_only: bool,
     pub(crate) wait: Option<Duration>,
     pub(crate) max_entries: Option<usize>,
     pub(crate) coding: Coding,

@@ -59,7 +59,8 @@ impl RemoteCache {
     /// Attachments and decisions do not count.
     pub fn entries(&self) -> u64 {
         let any = Namespace::new(Report::for_listing(&self.name), 0, Description::default());
-        let shared = [Auxiliary::Attachments].map(|it| any.auxiliary(it).signature);
+        let shared =
+            [Auxiliary::Attachments, Auxiliary::Decisions].map(|it| any.auxiliary(it).signature);
         let results = self.namespaces.iter().filter(|(signature, _)| !shared.contains(signature));
         results.map(|(_, entries)| entries.len() as u64).sum()
     }

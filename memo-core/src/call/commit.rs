@@ -109,6 +109,12 @@ impl Commit {
                 .iter()
                 .filter(|commit| commit.supersedes() && commit.written.len() <= index);
             tier.remove(&Vec::from_iter(outdated.filter_map(|commit| commit.target.id().cloned())));
+            let replaced = commits.iter().filter(|commit| commit.supersedes());
+            let adopted = replaced.flat_map(|commit| {
+                let Commit { target, .. } = commit;
+                target.adopted().iter().filter_map(|old| Some(target.id()?.in_namespace(old)))
+            });
+            tier.remove(&Vec::from_iter(adopted));
         }
         commits
             .iter()

@@ -12,16 +12,18 @@ use super::{
     request::{Intent, Request},
     search::{Accept, Origin, Search},
     single_flight::{Role, SingleFlight},
+    stop::Surveyor,
     target::{Passed, Target},
     typed::{Candidate, Form, Forms},
 };
 use crate::{
+    config::Config,
     flight::{Run, pool::Blocked},
     memory::{Cached, Shared},
     policy::Policy,
     report::{Miss, Unstored},
     store::{
-        entry::Trailer,
+        entry::{Fault, Trailer},
         locks::{Attempt, End},
     },
 };
@@ -72,6 +74,8 @@ pub(super) struct Lookup {
     joins_first: bool,
     /// Under `Intent::Verify`, the entry that the result is to be compared with.
     expected: Option<Trailer>,
+    /// Why the body of a `costly` function must not run.
+    stop: Option<String>,
 }
 
 impl Lookup {
@@ -88,6 +92,7 @@ impl Lookup {
             target,
             joins_first,
             expected: None,
+            stop: None,
         });
         if lookup.target.is_resolved() {
             lookup.phase = lookup.first_phase();
@@ -150,9 +155,14 @@ impl Lookup {
                     self.flight.complete(None, false);
                     Phase::Explain
                 }
-                Phase::Explain if self.target.explaining_blocks() => return Step::Fetch,
+                Phase::Explain
+                    if self.target.explaining_blocks() || self.search.other_type().is_some() =>
+                {
+                    return Step::Fetch;
+                }
                 Phase::Explain | Phase::Compute => {
                     self.flight.stop_waiting(false);
+                    self.stop.take().into_iter().for_each(|message| panic!("{message}"));
                     self.target.note_miss(&self.miss());
                     return Step::Compute;
                 }
@@ -241,11 +251,15 @@ impl Lookup {
                     continue;
                 }
                 Phase::Resolve => {
-                    lookup.target.resolve();
+                    lookup.resolve();
                     lookup.phase = lookup.first_phase();
                 }
                 Phase::Explain => {
                     lookup.target.explain(&lookup.miss());
+                    let surveyor = Surveyor::new(&lookup.target);
+                    lookup.stop = surveyor
+                        .filter(|_| lookup.target.intent != Intent::Peek)
+                        .and_then(|surveyor| surveyor.review_miss(lookup.search.other_type()));
                     lookup.phase = Phase::Compute;
                 }
                 _ => {}
@@ -261,6 +275,21 @@ impl Lookup {
                 .map(|lookup| &mut **lookup)
                 .collect();
             Self::read_tier(&mut due, index, &mut passed);
+        }
+    }
+
+    fn resolve(&mut self) {
+        let target = &mut self.target;
+        target.resolve();
+        let is_by_name = target.policy.refreshed_at == Some(Config::current().began);
+        if target.policy.is_costly
+            && Surveyor::new(target).is_some_and(|it| it.starts_afresh())
+            && is_by_name
+        {
+            target.policy.refreshed_at = None;
+            if target.intent == Intent::Refresh {
+                target.intent = Intent::Get;
+            }
         }
     }
 
@@ -290,20 +319,36 @@ impl Lookup {
                 ),
             };
             // A removal must be able to stop a copy into memory or into a nearer tier.
-            if index > 0 || lookup.target.source.table.is_some() {
+            let Target { source, migration, .. } = &lookup.target;
+            if index > 0 || source.table.is_some() || migration.is_some() {
                 lookup.flight.register(&lookup.target);
             }
         }
-        let ids: Vec<_> = lookups.iter().filter_map(|lookup| lookup.target.id().cloned()).collect();
-        tier.probe(&ids, &mut |at, probed| {
-            let Self { search, target, flight, .. } = &mut *lookups[at];
-            search.examine(
-                target,
-                &Origin { tier: index, id: &ids[at], gate: flight.gate() },
-                probed,
-                passed,
-            );
-        });
+        // Each round looks one step further back, for the keys that are still absent.
+        let mut absent = Vec::from_iter(0..lookups.len());
+        for round in 0_usize.. {
+            let id = |target: &Target| match round.checked_sub(1) {
+                None => target.id().cloned(),
+                Some(step) => target.earlier_ids().into_iter().nth(step),
+            };
+            let due = absent.iter().filter_map(|&at| Some((at, id(&lookups[at].target)?)));
+            let (positions, ids): (Vec<_>, Vec<_>) = due.unzip();
+            if ids.is_empty() {
+                break;
+            }
+            let mut is_absent = vec![true; ids.len()];
+            tier.probe(&ids, &mut |at, probed| {
+                is_absent[at] = matches!(probed, Err(Fault::Absent));
+                let Self { search, target, flight, .. } = &mut *lookups[positions[at]];
+                let origin = Origin { tier: index, id: &ids[at], gate: flight.gate() };
+                search.examine(target, &origin, probed, passed);
+            });
+            absent = positions
+                .into_iter()
+                .zip(is_absent)
+                .filter_map(|(at, is)| is.then_some(at))
+                .collect();
+        }
     }
 
     fn after_attempt(&mut self, tier: usize, attempt: Option<Attempt>) -> Phase {

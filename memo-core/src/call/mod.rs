@@ -3,10 +3,13 @@
 //! | file | job |
 //! |---|---|
 //! | `shape`, `typed` | the result's Rust type: where its value is, and how it is copied and encoded |
+//! | `migration` | converts an entry of the result's old type |
+//! | `lineage`, `survey` | the code that a namespace has adopted, and the changes that it shows |
 //! | `source` | a function, as the runtime knows it |
 //! | `place` | where a call's result lives: the mode, the root and the remote |
 //! | `hit` | the one probe of memory, and the one exit for hits |
 //! | `request`, `target` | a key while it is written, and once it is whole |
+//! | `stop` | stops a `costly` function at a change that would leave results behind |
 //! | `set_aside` | keeps entries that may fit again |
 //! | `search` | looks in memory and in the tiers for a result that will do |
 //! | `single_flight` | joins the other callers of the key, here and in other processes |
@@ -22,7 +25,9 @@ mod checkpoint;
 mod commit;
 mod fast_path;
 mod hit;
+mod lineage;
 mod lookup;
+mod migration;
 mod pause;
 mod place;
 mod remove;
@@ -33,6 +38,8 @@ pub(crate) mod shape;
 mod single;
 mod single_flight;
 mod source;
+mod stop;
+mod survey;
 mod target;
 pub(crate) mod typed;
 

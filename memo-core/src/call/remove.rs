@@ -21,8 +21,8 @@ pub(super) fn forget(mut target: Target) -> bool {
     if !target.place.writes() {
         return false;
     }
-    let ids =
-        Vec::from_iter(target.id().into_iter().flat_map(|id| [id.clone(), id.of_other_type()]));
+    let keys = Vec::from_iter(target.id().cloned().into_iter().chain(target.earlier_ids()));
+    let ids = Vec::from_iter(keys.iter().flat_map(|id| [id.clone(), id.of_other_type()]));
     let mut was_there = false;
     // The first round stops the stores; the second removes what was read or downloaded meanwhile.
     for tiers in [usize::MAX, 1] {
@@ -31,7 +31,7 @@ pub(super) fn forget(mut target: Target) -> bool {
             tier.probe(&ids, &mut |_, probed| {
                 was_there |= !matches!(probed, Err(Fault::Absent | Fault::Io(_)))
             });
-            tier.remove(&ids[..1]);
+            tier.remove(&keys);
         }
         was_there |= from_memory(&target);
     }
@@ -75,7 +75,7 @@ fn clear_memory(cache: &'static Report, root: u32) {
 fn clear_root(cache: &'static Report, root: &'static Root) -> Result<(), Error> {
     let access = Access::current();
     if !access.writes() {
-        if access.mode == Mode::ReadOnly && !root.namespaces(cache, 1).is_empty() {
+        if access.mode != Mode::Off && !root.namespaces(cache, 1).is_empty() {
             let path = root.path.display();
             cache.warn(
                 Warning::ReadOnly,

@@ -10,13 +10,17 @@ use serde::Serialize;
 
 use super::{
     hit::{self, Occasion, Refused},
+    migration::{Fits, Migration},
     place::Place,
     source::{PREFIX, Source},
     typed::{Decoder, InMemory, OnDisk, Output, ResultType, Value},
 };
 use crate::{
     Error,
-    config::{Config, parse},
+    config::{
+        Config, parse,
+        scope::{Access, Mode},
+    },
     deps::{self, Filter, Input, Use, frame::Callers},
     key::{Compact, Writer},
     memory::{self, OwnedWords},
@@ -54,6 +58,8 @@ pub struct Request {
     pub(super) intent: Intent,
     pub(super) is_array: bool,
     pub(super) decoder: Option<Decoder>,
+    pub(super) fits: Option<Fits>,
+    pub(super) migration: Option<Migration>,
     dir: Option<Result<&'static Root, Error>>,
     pub(super) refused: Refused,
     /// `ignore` and `outputs`.
@@ -87,6 +93,8 @@ impl Request {
             intent: Intent::Get,
             is_array: false,
             decoder: None,
+            fits: None,
+            migration: None,
             dir: None,
             refused: None,
             filter: None,
@@ -197,11 +205,19 @@ impl Request {
         if <R::Disk as OnDisk<_>>::IS_USED && !matches!(self.place, Place::Nowhere(_)) {
             (self.place, self.is_array) =
                 (Place::persistent(self.source, self.dir.take()), R::Disk::is_array());
+            self.fits = Some(|entry, coding| {
+                R::Disk::is_of_own_codec(entry, coding) || R::Disk::decode(entry, coding).is_some()
+            });
+            self.policy.is_costly = self.source.description.as_ref().is_some_and(|it| it.costly);
+            self.policy.is_cache_only = Access::current().mode == Mode::CacheOnly;
         }
         if let Place::Persistent(place) = self.place {
             self.key.bytes_mut()[..PREFIX].copy_from_slice(&self.source.prefix(place.root.id));
-            self.policy.refreshed_at = place.access.refreshed_at();
             self.policy.coding.root = self.place.writes().then_some(place.root);
+            let config = Config::current();
+            let by_name = place.access.writes() && config.refreshes(&self.source.report().name);
+            let by_mode = place.access.refreshed_at().filter(|_| !self.policy.is_costly);
+            self.policy.refreshed_at = by_mode.or(by_name.then_some(config.began));
         }
     }
 
@@ -209,11 +225,12 @@ impl Request {
     /// `MEMO_SKIP_PERCENT` and `MEMO_VERIFY_PERCENT`.
     pub(super) fn choose_intent(&mut self) {
         if let Place::Persistent(_) = self.place {
-            if runtime::chance(Config::current().skip_percent) {
+            let draws_lots = !(self.policy.is_costly || self.policy.is_cache_only);
+            if draws_lots && runtime::chance(Config::current().skip_percent) {
                 self.place = Place::Nowhere(Bypass::Skipped);
             } else if self.policy.refreshed_at.is_some() {
                 self.intent = Intent::Refresh;
-            } else if runtime::chance(Config::current().verify_percent) {
+            } else if draws_lots && runtime::chance(Config::current().verify_percent) {
                 self.intent = Intent::Verify;
             }
         }

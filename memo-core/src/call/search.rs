@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{
-    hit,
+    hit, migration,
     request::Intent,
     set_aside,
     target::{Passed, Target},
@@ -17,7 +17,7 @@ use crate::{
     runtime::clock::Time,
     store::{
         EntryId, Meta,
-        entry::Fault,
+        entry::{Entry, Fault},
         tier::{self, Gate, Probed, Stored},
     },
     value,
@@ -59,6 +59,8 @@ pub(super) struct Search {
     /// The records of the results that missed for a difference that may be undone: a dependency or
     /// the value's type. Keeping them keeps what their check has found, for the body's callees.
     unfit: Vec<Option<Arc<Record>>>,
+    /// The creation time of the key's current result, if that has another type.
+    other_type: Option<Time>,
     /// The next place in which to look for a result that was set aside; none after the last.
     next_aside: Option<u32>,
     /// What `stale_if_error` falls back on.
@@ -77,6 +79,7 @@ impl Search {
             damaged: Vec::new(),
             nearest: Time::default(),
             unfit: Vec::new(),
+            other_type: None,
             next_aside: Some(0),
             fallback: None,
             miss: miss.map_or(Miss::New, Miss::from),
@@ -85,6 +88,10 @@ impl Search {
 
     pub(super) fn miss(&self) -> &Miss {
         &self.miss
+    }
+
+    pub(super) fn other_type(&self) -> Option<Time> {
+        self.other_type
     }
 
     /// Whether the stored entry must be set aside before another takes its place.
@@ -124,6 +131,8 @@ impl Search {
                 (Standing::Fresh, Err(Refusal::Invalid)) => self.miss = Miss::Invalid,
                 (Standing::Fresh, Err(Refusal::CodecFailed)) => self.miss = Miss::CodecFailed,
                 (Standing::Fresh, Err(Refusal::OtherType)) => {
+                    // One that was set aside earlier is not left behind by this call.
+                    self.other_type = self.other_type.or((!self.has_unfit()).then_some(created));
                     self.note_unfit(Miss::TypeChanged, None)
                 }
                 (_, Ok(_))
@@ -217,6 +226,16 @@ impl Search {
             self.next_aside = set_aside::has_more(target, place, &probed).then_some(place + 1);
             self.examine(target, &Origin { tier: 0, id: &id, gate: None }, probed, passed);
         }
+        for id in target.earlier_ids() {
+            if let Some(tier) = target.place.tier(0).filter(|_| self.found.is_none()) {
+                self.examine(
+                    target,
+                    &Origin { tier: 0, id: &id, gate: None },
+                    tier.get(&id),
+                    passed,
+                );
+            }
+        }
         if self.found.is_some() {
             set_aside::keep_reachable(target);
         }
@@ -301,6 +320,8 @@ impl Search {
                 .report()
                 .debug(target.source.name(), format_args!("fetched {}", tier.locate(id)));
         }
+        let entry = migrated(target, &entry, gate).unwrap_or(entry);
+        let meta = entry.trailer.meta();
         let decoded = target.decoder.and_then(|decode| decode(&entry, target.policy.coding));
         self.found = Some((
             Candidate { meta, record, form: Form::Entry(Box::new(entry), decoded) },
@@ -308,4 +329,12 @@ impl Search {
         ));
         Ok(())
     }
+}
+
+/// The entry in the result's new type, if it has the old one of `migrate`. The old one is set aside.
+fn migrated(target: &Target, old: &Entry, gate: Option<&dyn Gate>) -> Option<Entry> {
+    let value = target.migration.as_ref()?.convert(old, target.policy.coding)?;
+    let destination = target.place.tier(0).zip(gate).filter(|_| target.place.writes());
+    destination.and_then(|(_, gate)| set_aside::keep(target, gate));
+    migration::replace(old, value, target.id()?, destination)
 }

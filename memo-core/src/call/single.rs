@@ -17,6 +17,7 @@ use super::{
     checkpoint::Checkpoint,
     commit::Commit,
     lookup::{Lookup, Step},
+    migration::Migration,
     pause::{Pause, Paused, Work},
     remove,
     request::{Intent, Request},
@@ -88,6 +89,14 @@ pub(super) fn fallback<R: ResultType>(lookup: &mut Lookup) -> Option<Output<R>> 
 impl<R: ResultType> Call<R> {
     pub(crate) fn new(source: &'static Source) -> Self {
         Self { request: Request::new(source), progress: None, result: PhantomData }
+    }
+
+    pub fn migrate<Old>(&mut self, convert: fn(Old) -> Value<R>)
+    where
+        Old: Serialize + DeserializeOwned + 'static,
+        Value<R>: 'static,
+    {
+        self.request.migration = Some(Migration::new::<R, Old>(convert));
     }
 
     fn prepare(&mut self, intent: Intent) {

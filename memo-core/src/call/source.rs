@@ -8,6 +8,10 @@ use std::{
     },
 };
 
+use super::{
+    lineage::{self, Lineage},
+    survey::Survey,
+};
 use crate::{
     deps::frame::{self, AgingCallers, Name, Reach},
     explain::{Past, Subject},
@@ -15,7 +19,7 @@ use crate::{
     memory::Table,
     report::Report,
     runtime::{self, sync::RwLock},
-    store::{Description, Namespace},
+    store::{Description, Namespace, Tier},
 };
 
 /// Every key in this process starts with the id of its source and the id of its root.
@@ -49,11 +53,16 @@ pub(crate) struct Source {
 struct SourceCount(u32);
 
 /// A namespace, and what has been found out about it in one root.
-pub(super) type KnownNamespace = Arc<(Arc<Namespace>, Past)>;
+pub(super) struct KnownNamespace {
+    pub(super) own: Arc<Namespace>,
+    pub(super) past: Past,
+    pub(super) lineage: Lineage,
+    pub(super) survey: Survey,
+}
 
 /// By the head of a key: its prefix, and then its compact `namespace` value if it has one.
 #[derive(Default)]
-struct Namespaces(RwLock<foldhash::HashMap<Box<[u8]>, KnownNamespace>>);
+struct Namespaces(RwLock<foldhash::HashMap<Box<[u8]>, Arc<KnownNamespace>>>);
 
 impl runtime::Service for Namespaces {}
 
@@ -97,7 +106,8 @@ impl Source {
         (u64::from(self.id) | u64::from(root) << 32).to_le_bytes()
     }
 
-    pub(super) fn namespace(&self, head: &[u8]) -> KnownNamespace {
+    /// `nearest` is the tier whose id the `head` has. The first call blocks.
+    pub(super) fn namespace(&self, head: &[u8], nearest: &'static dyn Tier) -> Arc<KnownNamespace> {
         let namespaces = &runtime::service::<Namespaces>().0;
         if let Some(known) = namespaces.read().get(head) {
             return known.clone();
@@ -105,9 +115,12 @@ impl Source {
         let (mut description, value) =
             (self.description.clone().unwrap_or_default(), &head[PREFIX..]);
         description.namespace = (!value.is_empty()).then(|| KeyText::of(value).text);
+        lineage::leave_claimed_id(&mut description, nearest, self.report());
         let Description { cache, code, types, .. } = &description;
         let signature = key::namespace_signature(cache, code.as_deref(), types, value);
-        let new = (Namespace::new(self.report(), signature, description), Past::new(value));
+        let own = Namespace::new(self.report(), signature, description);
+        let (past, lineage) = (Past::new(value), Lineage::new(own.clone(), value));
+        let new = KnownNamespace { own, past, lineage, survey: Survey::default() };
         let mut namespaces = namespaces.write();
         if namespaces.len() >= MOST_NAMESPACES {
             namespaces.clear();

@@ -3,6 +3,8 @@
 use std::{sync::Arc, time::Instant};
 
 use super::{
+    lineage::Found,
+    migration::{Fits, Migration},
     place::Place,
     request::{Intent, Request},
     source::{self, KnownNamespace, PREFIX, Source},
@@ -17,7 +19,7 @@ use crate::{
     policy::Policy,
     report::{Bypass, Miss, Report, Warning},
     runtime::clock::Time,
-    store::EntryId,
+    store::{EntryId, Namespace},
 };
 
 pub(super) struct Target {
@@ -26,6 +28,8 @@ pub(super) struct Target {
     pub(super) intent: Intent,
     pub(super) place: Place,
     pub(super) decoder: Option<Decoder>,
+    pub(super) fits: Option<Fits>,
+    pub(super) migration: Option<Migration>,
     /// The key in memory; empty until it is resolved.
     pub(super) key: Arc<[u8]>,
     pub(super) entry: Option<EntryKey>,
@@ -51,12 +55,12 @@ pub(super) struct EntryKey {
     pub(super) id: EntryId,
     pub(super) text: String,
     pub(super) outline: Option<Outline>,
-    namespace: KnownNamespace,
+    pub(super) namespace: Arc<KnownNamespace>,
 }
 
 impl EntryKey {
     /// As [`KeyText::shown`].
-    fn shown(&self) -> &str {
+    pub(super) fn shown(&self) -> &str {
         self.outline.as_ref().map_or(&self.text, |outline| &outline.text)
     }
 }
@@ -74,6 +78,8 @@ impl Target {
             intent,
             place,
             decoder,
+            fits: request.fits,
+            migration: request.migration.take(),
             key: Arc::default(),
             entry: None,
             inputs: request.key.inputs().into(),
@@ -83,7 +89,7 @@ impl Target {
             callers: request.callers().cloned(),
             began,
             key_len: request.key.len(),
-            narration: Narration::new(&source.subject),
+            narration: Narration::new(&source.subject, policy.is_cache_only),
             unresolved: Some((Vec::new(), head)),
             is_array,
         };
@@ -137,10 +143,10 @@ impl Target {
         self.key = memory::short_key(&key, PREFIX).into();
         let (head, arguments) = key.split_at(head);
         let text = || self.source.subject.key_text(arguments);
-        if let Place::Persistent(_) = self.place {
-            let namespace = self.source.namespace(head);
+        if let Some(nearest) = self.place.tier(0) {
+            let namespace = self.source.namespace(head, nearest);
             let id = |name: &str| EntryId {
-                namespace: namespace.0.clone(),
+                namespace: namespace.own.clone(),
                 name: name.into(),
                 is_array: self.is_array,
             };
@@ -226,6 +232,28 @@ impl Target {
         Some(&self.entry.as_ref()?.id)
     }
 
+    /// The first call for a namespace blocks.
+    pub(super) fn lineage(&self) -> Option<&Found> {
+        let lineage = &self.entry.as_ref()?.namespace.lineage;
+        Some(lineage.get(|| self.place.tiers().collect(), self.place.writes()))
+    }
+
+    pub(super) fn adopted(&self) -> &[Arc<Namespace>] {
+        self.lineage().map_or(&[], |found| &found.adopted)
+    }
+
+    /// Where else the key may have a result, the latest first: under adopted code, and for
+    /// `migrate`, as an array if its value is none, or the reverse.
+    pub(super) fn earlier_ids(&self) -> Vec<EntryId> {
+        let Some(own) = self.id() else { return Vec::new() };
+        let adopted = self.adopted().iter().map(|namespace| own.in_namespace(namespace));
+        let mut ids = Vec::from_iter(adopted);
+        if self.migration.is_some() {
+            ids.extend(Vec::from_iter([own].into_iter().chain(&ids).map(EntryId::of_other_type)));
+        }
+        ids
+    }
+
     pub(super) fn keep_in_memory(&self, cached: &Cached) {
         if let Some(table) = self.source.table {
             let expires = Time(cached.meta().aged_from.0.saturating_add(self.policy.lifetime()));
@@ -236,7 +264,9 @@ impl Target {
 
     /// Whether `explain` has anything to read.
     pub(super) fn explaining_blocks(&self) -> bool {
-        self.entry.as_ref().is_some_and(|entry| entry.namespace.1.needs_a_look())
+        self.entry.as_ref().is_some_and(|entry| entry.namespace.past.needs_a_look())
+            || self.policy.is_costly
+            || self.policy.is_cache_only
     }
 
     /// Lets the reason for a later miss find the entry that this call has stored.
@@ -252,21 +282,27 @@ impl Target {
             subject: &self.source.subject,
             root,
             id: &entry.id,
-            past: &entry.namespace.1,
+            past: &entry.namespace.past,
         });
         if self.intent != Intent::Peek {
-            site.iter().for_each(Site::warn_of_what_is_left_behind);
+            let is_decided = self.policy.is_costly || !self.adopted().is_empty();
+            site.iter().for_each(|site| site.warn_of_what_is_left_behind(is_decided));
         }
         if let Some(narration) = &mut self.narration {
             narration.prepare(miss, self.policy.ttl, site.as_ref());
         }
     }
 
-    /// Counts a miss, and starts its line in the log.
+    /// Counts a miss, and starts its line in the log. In the cache-only mode, it panics.
     pub(super) fn note_miss(&mut self, miss: &Miss) {
         if *miss != Miss::Bypassed(Bypass::Disabled) {
             self.report().counters.miss(miss);
             self.explain(miss);
+            let refuses = self.policy.is_cache_only && self.intent != Intent::Peek;
+            if let Some(told) = self.narration.as_ref().filter(|_| refuses).map(|it| it.told()) {
+                let name = self.source.name();
+                panic!("memo: the mode is cache-only, and `{name}` has no result{told}");
+            }
             self.narration.iter_mut().for_each(|narration| narration.announce(miss));
         }
     }

@@ -48,6 +48,9 @@ pub struct Config {
     cap_source: CapSource,
     /// `Duration::MAX` keeps everything, build artifacts too.
     pub(crate) retention: Option<Duration>,
+    /// The caches that `MEMO_REFRESH` names.
+    refreshed: Vec<String>,
+    pub(crate) adoptions: Vec<parse::Adoption>,
     pub(crate) skip_percent: f64,
     pub(crate) verify_percent: f64,
     pub(crate) remote: Option<remote::Address>,
@@ -134,6 +137,10 @@ impl Config {
     }
 
     /// The configured root, else the default one.
+    pub(crate) fn refreshes(&self, cache: &str) -> bool {
+        self.refreshed.iter().any(|name| name == cache)
+    }
+
     pub(crate) fn root(&self) -> Result<PathBuf, Error> {
         self.dir.clone().unwrap_or_else(default_root)
     }
@@ -160,6 +167,9 @@ impl Config {
                 refuse(error, "nothing is evicted by age, not even by the default for builds");
                 Some(Duration::MAX)
             });
+        let mut ignore = |error| refuse(error, "it is ignored");
+        let refreshed = cased_variable("MEMO_REFRESH", parse::caches).map_err(&mut ignore);
+        let adoptions = cased_variable("MEMO_ADOPT", parse::adoptions).map_err(&mut ignore);
         let mut use_default = |error| refuse(error, "using the default");
         let mut percent = |name| {
             variable(name, parse::percent).map_err(&mut use_default).ok().flatten().unwrap_or(0.0)
@@ -169,6 +179,8 @@ impl Config {
             cap,
             cap_source,
             retention,
+            refreshed: refreshed.ok().flatten().unwrap_or_default(),
+            adoptions: adoptions.ok().flatten().unwrap_or_default(),
             skip_percent: percent("MEMO_SKIP_PERCENT"),
             verify_percent: percent("MEMO_VERIFY_PERCENT"),
             mode: variable("MEMO_MODE", parse::mode)

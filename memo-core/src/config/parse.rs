@@ -106,8 +106,49 @@ pub(super) fn mode(text: &str) -> Parsed<Mode> {
         "off" => Ok(Mode::Off),
         "readonly" => Ok(Mode::ReadOnly),
         "refresh" => Ok(Mode::Refresh),
-        _ => Err("on, off, read-only or refresh"),
+        "cacheonly" => Ok(Mode::CacheOnly),
+        _ => Err("on, off, read-only, refresh or cache-only"),
     }
+}
+
+pub(super) fn caches(text: &str) -> Parsed<Vec<String>> {
+    let name = |name: &str| is_cache_name(name).then(|| name.into());
+    list(text, name).ok_or("names of caches, such as `labels` or `labels,scores`")
+}
+
+/// One item of `MEMO_ADOPT`.
+#[derive(Clone, Debug)]
+pub(crate) struct Adoption {
+    pub(crate) cache: String,
+    pub(crate) new: String,
+    /// None for the function's code before `new`.
+    pub(crate) old: Option<String>,
+}
+
+pub(super) fn adoptions(text: &str) -> Parsed<Vec<Adoption>> {
+    let id = |id: &str| {
+        let is_id = id.len() == 16 && id.bytes().all(|digit| digit.is_ascii_hexdigit());
+        is_id.then(|| id.to_lowercase())
+    };
+    let adoption = |item: &str| {
+        let (cache, ids) = item.split_once('@').filter(|(cache, _)| is_cache_name(cache))?;
+        let (new, old) = match ids.split_once(':') {
+            Some((new, old)) => (new, Some(id(old)?)),
+            None => (ids, None),
+        };
+        Some(Adoption { cache: cache.into(), new: id(new)?, old })
+    };
+    list(text, adoption)
+        .ok_or("a list of `cache@NEWID` or `cache@NEWID:OLDID`, where each id has 16 hex digits")
+}
+
+fn list<T>(text: &str, item: impl Fn(&str) -> Option<T>) -> Option<Vec<T>> {
+    text.split(',').map(str::trim).filter(|item| !item.is_empty()).map(item).collect()
+}
+
+pub(crate) fn is_cache_name(name: &str) -> bool {
+    let is_allowed = |b: u8| b.is_ascii_alphanumeric() || b"_.-".contains(&b);
+    (1..=64).contains(&name.len()) && !name.starts_with('.') && name.bytes().all(is_allowed)
 }
 
 /// Zero is refused: some tools read it as "no cap", and here it would evict everything. So would a

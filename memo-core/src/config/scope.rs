@@ -36,6 +36,8 @@ pub enum Mode {
     ReadOnly,
     /// Treat as stale whatever was stored before the process or the scope began.
     Refresh,
+    /// Serve hits, and panic at a miss in place of running the body. Nothing is stored or removed.
+    CacheOnly,
 }
 
 /// A mode, and when it was set.
@@ -71,7 +73,7 @@ impl Access {
 type Scoped<T> = LocalKey<RefCell<Option<T>>>;
 pub(crate) type ScopedRoot = Arc<Result<PathBuf, Error>>;
 
-/// What `set_mode` was last given, as one word: the time, with the mode in its two lowest bits.
+/// What `set_mode` was last given, as one word: the time, with the mode in its three lowest bits.
 /// It is zero until then.
 #[derive(Default)]
 struct ProcessMode(AtomicU64);
@@ -79,8 +81,8 @@ struct ProcessMode(AtomicU64);
 impl runtime::Inherited for ProcessMode {}
 
 impl ProcessMode {
-    const MODES: [Mode; 4] = [Mode::On, Mode::Off, Mode::ReadOnly, Mode::Refresh];
-    const BITS: u64 = 0b11;
+    const MODES: [Mode; 5] = [Mode::On, Mode::Off, Mode::ReadOnly, Mode::Refresh, Mode::CacheOnly];
+    const BITS: u64 = 0b111;
 
     fn get() -> Option<Access> {
         let word = runtime::inherited::<Self>().0.load(Relaxed);

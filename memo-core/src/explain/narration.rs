@@ -45,9 +45,10 @@ pub(crate) struct Narration {
 }
 
 impl Narration {
-    /// None unless misses are logged.
-    pub(crate) fn new(subject: &'static Subject) -> Option<Box<Self>> {
-        Level::Info.is_on().then(|| Box::new(Self { subject, key: None, reason: None, line: None }))
+    /// None unless misses are logged, or the reason `is_needed` anyway.
+    pub(crate) fn new(subject: &'static Subject, is_needed: bool) -> Option<Box<Self>> {
+        (is_needed || Level::Info.is_on())
+            .then(|| Box::new(Self { subject, key: None, reason: None, line: None }))
     }
 
     pub(crate) fn set_key(&mut self, root: u32, namespace: &[u8], text: String) {
@@ -61,6 +62,12 @@ impl Narration {
             let reason = key.and_then(|key| self.why_absent(key, ttl, site));
             self.reason = Some(reason.unwrap_or_else(|| self.subject.wording.miss(miss)));
         }
+    }
+
+    /// The key and the reason, after `prepare`.
+    pub(crate) fn told(&self) -> String {
+        let key = self.key.as_ref().map(|key| format!(" for {}", self.subject.shown(&key.text)));
+        format!("{}: {}", key.unwrap_or_default(), self.reason.as_deref().unwrap_or_default())
     }
 
     /// Starts the line about the miss, after `prepare`.

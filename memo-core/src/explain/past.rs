@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// Results that took longer than this in all are worth a warning when they are left behind.
-const COSTLY: Duration = Duration::from_secs(60);
+pub(crate) const COSTLY: Duration = Duration::from_secs(60);
 /// How many entries of a namespace a call may open to estimate that.
 const COST_SAMPLE: usize = 2048;
 const MOST_CODES: usize = 16;
@@ -149,8 +149,9 @@ impl Site<'_> {
         Some(format!("`namespace` differs ({}, was {})", shown(new), shown(old)))
     }
 
-    /// At the first miss in a new namespace: warns if the code before it had costly results.
-    pub(crate) fn warn_of_what_is_left_behind(&self) {
+    /// At the first miss in a new namespace: warns if the code before it had costly results,
+    /// unless what becomes of them `is_decided`.
+    pub(crate) fn warn_of_what_is_left_behind(&self, is_decided: bool) {
         let (Subject { report, name, .. }, new) = (self.subject, self.description());
         if self.past.is_checked.swap(true, Relaxed) {
             return;
@@ -163,7 +164,8 @@ impl Site<'_> {
             });
         }
         let is_empty = |namespace| self.tier().scan(namespace, 1, &mut |_| ()).entries == 0;
-        if new.code.is_none()
+        if is_decided
+            || new.code.is_none()
             || !report.would_warn(Warning::LeftBehind)
             || !is_empty(&self.id.namespace)
         {
@@ -177,12 +179,13 @@ impl Site<'_> {
             return;
         }
         let cost = self.cost_of(left);
-        if let Some(code) = old.code.as_ref().filter(|_| cost > COSTLY) {
-            let (what, cost) = (code_change(new, old), human::duration(cost));
+        if cost > COSTLY {
+            let (what, cost, cure) =
+                (code_change(new, old), human::duration(cost), how_to_adopt(new));
             report.warn(
                 Warning::LeftBehind,
                 format_args!(
-                    "`{name}` starts afresh: {what}, which leaves {cost} of computed results behind; if they are still right, keep them with `version = \"@{code}\"`"
+                    "`{name}` starts afresh: {what}, which leaves {cost} of computed results behind; if they are still right, {cure}"
                 ),
             );
         }
@@ -207,7 +210,12 @@ fn shown_key(label: &Label) -> String {
     label.key_outline().unwrap_or(&label.key).into()
 }
 
-fn code_change(new: &Description, old: &Description) -> String {
+pub(crate) fn how_to_adopt(new: &Description) -> String {
+    let (cache, code) = (&new.cache, new.code.as_deref().unwrap_or_default());
+    format!("run once with MEMO_ADOPT={cache}@{code} or run `memo adopt {cache}`")
+}
+
+pub(crate) fn code_change(new: &Description, old: &Description) -> String {
     if new.version != old.version {
         let [new, old] = [new, old].map(|of| of.version.as_deref().unwrap_or("none"));
         return format!("`version` changed ({new}, was {old})");

@@ -51,6 +51,7 @@ pub struct Function {
     /// The words of the `key` and `namespace` expressions, in case one names a secret.
     pub expression_words: &'static [&'static str],
     pub code: Code,
+    pub is_costly: bool,
     pub reach: Reach,
     /// Warnings that the macro has worded, to be given at first use.
     pub hazards: &'static [&'static str],
@@ -138,17 +139,25 @@ impl Function {
     fn description(&self, path: &FunctionPath) -> Description {
         let (version, lists) = match self.code {
             Code::Version(version) => (Some(version), Default::default()),
-            Code::Fingerprint { items, paths, .. } => (None, [items, paths]),
+            Code::Fingerprint { items, paths, extra, .. } => (None, [items, paths, extra]),
             Code::Unneeded => Default::default(),
         };
-        let [items, paths] = lists
+        let [mut items, paths, extra]: [BTreeMap<String, String>; 3] = lists
             .map(|pairs| pairs.iter().map(|&(name, text)| (name.into(), text.into())).collect());
-        let adopted = version.and_then(|version| version.strip_prefix('@')).map(str::to_owned);
+        let pinned = version.and_then(|version| version.strip_prefix('@')).map(str::to_owned);
+        let base = pinned.or_else(|| key::signature(&(&path.path, version, &items)).ok());
+        let code =
+            if extra.is_empty() { base.clone() } else { key::signature(&(&base, &extra)).ok() };
+        for (name, hash) in extra {
+            items.entry(name).or_default().push_str(&hash);
+        }
         Description {
             cache: self.cache.into(),
             function: path.name.clone(),
-            code: adopted.or_else(|| key::signature(&(&path.path, version, &items)).ok()),
+            code,
+            base: base.filter(|_| version.is_none()),
             version: version.map(str::to_owned),
+            costly: self.is_costly,
             types: path.types.clone(),
             items,
             paths,

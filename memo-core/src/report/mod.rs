@@ -39,6 +39,7 @@ pub(crate) enum Warning {
     SharedNamespace,
     PartialFingerprint,
     LeftBehind,
+    Adoption,
     Mismatch,
     NoSources,
     KeyLog,

@@ -3,6 +3,7 @@
 //! A [`Tier`] keeps entries by [`EntryId`], and its [`Locks`] keep its users from computing one key
 //! at the same time. There are two: a root on the `local` disk, and the `remote`.
 
+pub(crate) mod decisions;
 pub(crate) mod entry;
 mod id;
 pub(crate) mod local;

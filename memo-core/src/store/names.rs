@@ -8,8 +8,7 @@ pub(super) const DESCRIPTION: &str = "namespace.json";
 pub(super) const EXTENSIONS: [&str; 2] = ["memo", "npy"];
 
 pub(crate) fn check_cache_name(name: &str) -> Result<(), Error> {
-    let is_allowed = |b: u8| b.is_ascii_alphanumeric() || b"_.-".contains(&b);
-    if (1..=64).contains(&name.len()) && !name.starts_with('.') && name.bytes().all(is_allowed) {
+    if crate::config::parse::is_cache_name(name) {
         return Ok(());
     }
     Err(Error::new(format_args!(

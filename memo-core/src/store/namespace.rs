@@ -17,6 +17,8 @@ pub(crate) struct Namespace {
     pub(crate) report: &'static Report,
     pub(crate) signature: u64,
     pub(crate) description: Description,
+    /// Whether it is an earlier code's, so that its description and its date are not ours to set.
+    pub(super) is_adopted: bool,
     /// The ids of the roots in which this process has described it.
     pub(super) described_in: Mutex<Vec<u32>>,
     /// The functions that its bodies have called in this process.
@@ -30,14 +32,39 @@ impl Namespace {
         signature: u64,
         description: Description,
     ) -> Arc<Self> {
+        Self::with(report, signature, description, false)
+    }
+
+    pub(crate) fn adopted(
+        report: &'static Report,
+        signature: u64,
+        description: Description,
+    ) -> Arc<Self> {
+        Self::with(report, signature, description, true)
+    }
+
+    fn with(
+        report: &'static Report,
+        signature: u64,
+        description: Description,
+        is_adopted: bool,
+    ) -> Arc<Self> {
+        let (described_in, calls, auxiliaries) = Default::default();
         Arc::new(Self {
             report,
             signature,
             description,
-            described_in: Mutex::default(),
-            calls: Mutex::default(),
-            auxiliaries: Mutex::default(),
+            is_adopted,
+            described_in,
+            calls,
+            auxiliaries,
         })
+    }
+
+    /// Where a cache keeps its [`decisions`](super::decisions).
+    pub(crate) fn of_decisions(report: &'static Report) -> Arc<Self> {
+        let description = Description { cache: report.name.clone(), ..Description::default() };
+        Self::new(report, 0, description).auxiliary(Auxiliary::Decisions)
     }
 
     pub(crate) fn cache(&self) -> &'static str {
@@ -54,14 +81,19 @@ impl Namespace {
     /// The namespace that serves this one in the given way.
     pub(crate) fn auxiliary(&self, kind: Auxiliary) -> Arc<Self> {
         let make = || {
-            let Description { cache, function, code, version, types, namespace, .. } =
+            let Description { cache, function, code, version, types, namespace, costly, .. } =
                 self.description.clone();
-            let plain = Description { cache, auxiliary: Some(kind), ..Description::default() };
+            let plain =
+                Description { cache, costly, auxiliary: Some(kind), ..Description::default() };
             let (name, description) = match kind {
                 // A caller refers to its callees' attachments, so all functions of a cache share them.
                 Auxiliary::Attachments => (
                     "attachments".into(),
                     Description { function: "(attachments)".into(), ..plain },
+                ),
+                Auxiliary::Decisions => (
+                    "decisions".into(),
+                    Description { function: "(decisions)".into(), costly: true, ..plain },
                 ),
                 Auxiliary::Checkpoints => (
                     format!("checkpoints {:016x}", self.signature),
@@ -85,6 +117,8 @@ pub(crate) enum Auxiliary {
     /// Long lists of dependencies, and outputs to restore.
     Attachments,
     Checkpoints,
+    /// Adoptions and fresh starts.
+    Decisions,
     /// Results that missed for a difference that may be undone. A key has one in each place.
     SetAside(u32),
 }
@@ -97,7 +131,7 @@ impl Auxiliary {
     }
 }
 
-/// The content of `namespace.json`. It explains; it never decides a hit.
+/// The content of `namespace.json`. It explains, and it says which code an adoption links to.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub(crate) struct Description {
@@ -106,6 +140,10 @@ pub(crate) struct Description {
     pub(crate) function: String,
     /// The code's id, which `version = "@…"` adopts. A run-time cache has none.
     pub(crate) code: Option<String>,
+    /// The id as release 0.1 works it out, which leaves out some of the `items`. That release did
+    /// not write it, and a `version` has none.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) base: Option<String>,
     pub(crate) version: Option<String>,
     /// The `Self` type and the generic arguments.
     pub(crate) types: Vec<String>,

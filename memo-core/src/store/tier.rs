@@ -7,7 +7,7 @@ use std::{
 };
 
 use super::{
-    EntryId, Locks, Namespace,
+    Description, EntryId, Locks, Namespace,
     entry::{Encoded, Entry, Fault, Label, Trailer},
 };
 use crate::{
@@ -43,6 +43,12 @@ pub(crate) trait Tier: Sync {
         cache: &'static Report,
         most: usize,
     ) -> Vec<(Arc<Namespace>, Time)>;
+
+    /// The description that the tier has for a namespace.
+    fn description(&'static self, namespace: &Namespace) -> Option<Description>;
+
+    /// Lists a namespace among those in use, even if it has no entry.
+    fn announce(&'static self, _namespace: &Namespace) {}
 
     /// Lists a namespace's entries. After `most`, it may stop and estimate their number.
     fn scan(

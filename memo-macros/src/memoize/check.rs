@@ -60,6 +60,16 @@ impl Errors {
                 !options.disk.is_given(),
                 "`compress` needs `disk`; add `disk`",
             ),
+            (
+                options.costly.name(),
+                !options.disk.is_given(),
+                "`costly` protects results on disk; add `disk`",
+            ),
+            (
+                options.migrate.name(),
+                !options.disk.is_given(),
+                "`migrate` converts results on disk; add `disk`",
+            ),
             (options.dir.name(), !options.disk.is_given(), "`dir` needs `disk`; add `disk`"),
             (
                 options.max_entries.name(),

@@ -168,6 +168,7 @@ fn callers_follow_a_variable_unless_it_is_named_like_a_secret() {
     assert_eq!(program.run(&root).lines("ran ").len(), 2);
     assert!(program.env("FLOW_API_KEY", "new").run(&root).lines("ran ").is_empty());
     for name in ["FLOW_MODEL", "FLOW_LANGUAGE"] {
+        let root = Root::new();
         program.run(&root);
         let run = program.env(name, "new").run(&root);
         assert_eq!(

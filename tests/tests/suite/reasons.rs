@@ -176,17 +176,10 @@ fn changed_code_is_named_and_costly_results_get_one_warning_with_the_line_that_a
     );
 
     program.with("before 500").run(&costly);
-    let description = memo_tests::files(&costly)
-        .into_iter()
-        .find(|path| path.ends_with("namespace.json"))
-        .unwrap();
-    let description: serde_json::Value =
-        serde_json::from_slice(&fs::read(description).unwrap()).unwrap();
-    let line = format!("`version = \"@{}\"`", description["code"].as_str().unwrap());
     program.with("after 500").run(&costly).warned_once(&[
         "code changed",
         "min of computed results",
-        &line,
+        "MEMO_ADOPT=work@",
     ]);
     program.with("after 501").run(&costly).was_quiet();
 }

@@ -9,7 +9,7 @@ use super::{Root, file, layout};
 use crate::{
     platform,
     runtime::clock::Time,
-    store::{Description, Namespace, names::DESCRIPTION},
+    store::{Auxiliary, Description, Namespace, names::DESCRIPTION},
 };
 
 impl Description {
@@ -44,8 +44,10 @@ impl<'a> Folder<'a> {
             described_in.push(self.root.id);
             drop(described_in);
             let _ = self.describe();
-            let _ = platform::open_stored(&self.path.join(DESCRIPTION))
-                .map(|file| platform::touch(&file));
+            if !self.namespace.is_adopted {
+                let _ = platform::open_stored(&self.path.join(DESCRIPTION))
+                    .map(|file| platform::touch(&file));
+            }
             self.root.record_cap(self.namespace.report);
         }
     }
@@ -60,6 +62,12 @@ impl<'a> Folder<'a> {
         description.calls.extend(same_code.flat_map(|stored| stored.calls.clone()));
         let own = self.namespace.calls.lock().clone();
         description.calls.extend(own.into_iter().map(|(cache, path)| (cache.into(), path.into())));
+        // Other code uses these too, so one user can only add to their protection.
+        let is_shared =
+            self.namespace.is_adopted || description.auxiliary == Some(Auxiliary::Attachments);
+        if let Some(stored) = stored.clone().filter(|_| is_shared) {
+            description = Description { costly: description.costly || stored.costly, ..stored };
+        }
         if stored.as_ref() == Some(&description) {
             return Ok(0);
         }

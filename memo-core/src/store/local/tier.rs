@@ -75,6 +75,17 @@ impl Tier for Root {
         folders.into_iter().take(most).filter_map(read).collect()
     }
 
+    fn description(&'static self, namespace: &Namespace) -> Option<Description> {
+        Some(Description::read(&Folder::new(self, namespace).path)?.0)
+    }
+
+    fn announce(&'static self, namespace: &Namespace) {
+        let folder = Folder::new(self, namespace);
+        if namespace.is_adopted || folder.create(&folder.path).is_ok() {
+            folder.mark_in_use();
+        }
+    }
+
     /// Keys spread evenly, so some shards stand for all.
     fn scan(
         &'static self,

@@ -16,7 +16,7 @@ use crate::{
     report::{Report, Unstored},
     runtime::clock::Time,
     store::{
-        EntryId, Locks, Namespace, Tier,
+        Description, EntryId, Locks, Namespace, Tier,
         entry::{Entry, Fault, Opened, Trailer},
         tier::{Content, GROUP, Listed, Probed, Put, PutError, Scanned, Stored, Written},
     },
@@ -102,6 +102,12 @@ impl Tier for Remote {
         };
         let listed = self.reach(cache, |server| list(server.list(&names::cache(&cache.name))?));
         listed.unwrap_or_default()
+    }
+
+    fn description(&'static self, namespace: &Namespace) -> Option<Description> {
+        let Namespace { report, signature, .. } = *namespace;
+        let stored = self.reach(report, |_| self.description(&report.name, signature));
+        stored.into_iter().find(|description| !description.function.is_empty())
     }
 
     fn scan(

@@ -32,7 +32,7 @@ impl Expansion<'_> {
         .chain(options.key.is_given().then(|| quote!("key")))
         .chain(options.env.is_given().then(|| quote!("$env")))
         .chain(self.items_argument().filter(|items| items.is_keyed(self.options)).map(named));
-        let hazards = &self.hazards.messages;
+        let (hazards, is_costly) = (&self.hazards.messages, options.costly.is_given());
         let expressions = [options.key.value(), options.namespace.value()];
         let words = syntax::words(&quote!(#(#expressions)*));
         hygienic! {
@@ -43,6 +43,7 @@ impl Expansion<'_> {
                 arguments: &[#(#names),*],
                 expression_words: &[#(#words),*],
                 code: #code,
+                is_costly: #is_costly,
                 reach: #reach,
                 hazards: &[#(#hazards),*],
                 instances: #private::Instances::new(),
@@ -138,6 +139,8 @@ impl Expansion<'_> {
                 #request.decode_with(decoder);
             });
         }
+        statements
+            .extend(options.migrate.value().map(|convert| hygienic!(call.migrate(#convert);)));
         // A batch may fail as a whole or item by item, so either shape will do for it.
         if let Some(option) = options.stale_if_error.name().filter(|_| !options.batch.is_given()) {
             let (private, output) = (&self.private, &self.function.output);

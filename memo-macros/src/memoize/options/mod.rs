@@ -49,6 +49,8 @@ options! {
     disk: () = flag(), "disk";
     ttl: Duration = single(duration), "ttl = \"12h\"";
     stale_if_error: () = flag(), "stale_if_error";
+    costly: () = flag(), "costly";
+    migrate: Expr = single(expression), "migrate = |old: OldType| new";
     version: String = single(version), "version = 3";
     namespace: Expr = single(expression), "namespace = expr";
     skip: Vec<Ident> = list(argument_name), "skip(a, b)";
