@@ -3,6 +3,7 @@
 //! Every run is compared with an uncached one, so a stale result fails whichever test meets it.
 
 mod compression;
+mod gaps;
 mod scratch;
 mod table;
 

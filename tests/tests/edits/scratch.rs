@@ -14,6 +14,7 @@ pub struct Scratch {
     folder: PathBuf,
     cache: tempfile::TempDir,
     profile: &'static str,
+    cargo_arguments: Vec<String>,
     /// The original text of each file that has been changed.
     originals: Vec<(PathBuf, String)>,
 }
@@ -33,8 +34,15 @@ impl Scratch {
         turn.lock().unwrap();
         let cache = tempfile::tempdir().unwrap();
         let folder = PathBuf::new();
-        let mut scratch =
-            Self { _turn: turn, base, folder, cache, profile: "dev", originals: Vec::new() };
+        let mut scratch = Self {
+            _turn: turn,
+            base,
+            folder,
+            cache,
+            profile: "dev",
+            cargo_arguments: Vec::new(),
+            originals: Vec::new(),
+        };
         scratch.check_out("first");
         scratch
     }
@@ -52,6 +60,18 @@ impl Scratch {
 
     pub fn use_release_profile(&mut self) {
         self.profile = "release";
+    }
+
+    /// Adds arguments to every later run of cargo.
+    pub fn pass_to_cargo(&mut self, arguments: &[&str]) {
+        self.cargo_arguments.extend(arguments.iter().map(|&argument| argument.to_owned()));
+    }
+
+    /// Writes a file that is not in `project/`. `undo` leaves it.
+    pub fn create(&self, file: &str, text: &str) {
+        let path = self.folder.join(file);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, text).unwrap();
     }
 
     pub fn read(&self, file: &str) -> String {
@@ -118,15 +138,24 @@ impl Scratch {
     fn cargo_command(&self, arguments: &[&str]) -> Command {
         let mut cargo = Command::new(env!("CARGO"));
         cargo.args(arguments).args(["--offline", "--quiet", "--profile", self.profile]);
-        cargo.env("CARGO_TARGET_DIR", self.base.join("target"));
+        cargo.args(&self.cargo_arguments).env("CARGO_TARGET_DIR", self.base.join("target"));
         self.isolate(&mut cargo).current_dir(&self.folder);
         cargo
     }
 
+    /// Runs a command in the project's folder.
+    pub fn succeed(&self, command: &mut Command) -> Output {
+        succeed(self.isolate(command).current_dir(&self.folder))
+    }
+
     /// Builds and runs the program, and checks that it prints what it would without a cache.
     pub fn run(&self) -> Run {
-        self.cargo(&["build"]);
-        let (cached, uncached) = (self.execute("on"), self.execute("off"));
+        self.run_file(self.build())
+    }
+
+    /// As `run`, for a program that is already built.
+    pub fn run_file(&self, program: impl AsRef<Path>) -> Run {
+        let [cached, uncached] = ["on", "off"].map(|mode| self.execute(program.as_ref(), mode));
         assert!(uncached.computed);
         assert_eq!(cached.output, uncached.output, "a stale result");
         cached
@@ -143,18 +172,27 @@ impl Scratch {
 
     /// Builds and runs the program, and returns its log of misses.
     pub fn reasons(&self) -> String {
-        self.cargo(&["build"]);
-        String::from_utf8(self.start("MEMO_LOG", "info").stderr).unwrap()
+        self.messages(self.build())
     }
 
-    fn start(&self, variable: &str, value: &str) -> Output {
+    /// Runs a program that is already built, and returns its warnings and its log of misses.
+    pub fn messages(&self, program: impl AsRef<Path>) -> String {
+        String::from_utf8(self.start(program.as_ref(), "MEMO_LOG", "info").stderr).unwrap()
+    }
+
+    fn build(&self) -> PathBuf {
+        self.cargo(&["build"]);
         let folder = if self.profile == "dev" { "debug" } else { self.profile };
-        let mut program = Command::new(self.base.join("target").join(folder).join("app"));
+        self.base.join("target").join(folder).join("app")
+    }
+
+    fn start(&self, program: &Path, variable: &str, value: &str) -> Output {
+        let mut program = Command::new(self.folder.join(program));
         succeed(self.isolate(&mut program).env(variable, value))
     }
 
-    fn execute(&self, mode: &str) -> Run {
-        let Output { stdout, stderr, .. } = self.start("MEMO_MODE", mode);
+    fn execute(&self, program: &Path, mode: &str) -> Run {
+        let Output { stdout, stderr, .. } = self.start(program, "MEMO_MODE", mode);
         let computed = String::from_utf8_lossy(&stderr).lines().any(|line| line == "computed");
         Run { output: String::from_utf8(stdout).unwrap(), computed }
     }
