@@ -39,6 +39,8 @@ use proc_macro::TokenStream;
 /// | `ttl = "12h"` | when a result is stale; also a `Duration` expression |
 /// | `stale_if_error` | when the body returns `Err`, return a stale value if there is one |
 /// | `version = 3` | stands in for the code fingerprint: edits no longer invalidate, a new version does |
+/// | `costly` | never evict the results, and stop at a change that would leave them behind |
+/// | `migrate = convert` | converts stored results of an old type |
 /// | `namespace = expr` | run-time parameters that are common to all keys |
 /// | `skip(a, b)` | arguments to leave out of the key, `self` included |
 /// | `key = expr` | stands for the arguments, but not for `self` |
