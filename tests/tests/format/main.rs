@@ -141,6 +141,19 @@ fn released_entries_hit_although_features_and_pasted_names_now_count() {
     assert_eq!(runs.count(), 0);
 }
 
+#[test]
+fn entries_that_this_version_stored_without_a_feature_are_not_claimed_by_code_with_it() {
+    let (runs, root) = (Runs::new(), copy_of("v1-dependencies"));
+    for path in memo_tests::files(&root).iter().filter(|path| path.ends_with("namespace.json")) {
+        let mut description: serde_json::Value =
+            serde_json::from_slice(&fs::read(path).unwrap()).unwrap();
+        description["base"] = description["code"].clone();
+        fs::write(path, description.to_string()).unwrap();
+    }
+    assert_eq!(root.scope(|| dependencies::with_features("memo", &|| runs.of(()))), "6d656d6f");
+    assert_eq!(runs.count(), 1);
+}
+
 /// Says which part has moved when the test above fails.
 #[test]
 fn key_texts_code_ids_and_namespaces_are_as_released() {
