@@ -18,7 +18,7 @@ pub type Measured = anyhow::Result<Vec<Line>>;
 
 type Row = (&'static str, fn(&Bench) -> Measured);
 
-pub const ROWS: [Row; 24] = [
+pub const ROWS: [Row; 25] = [
     ("memory-u64", memory::integer),
     ("memory-str", memory::text),
     ("memory-struct", memory::config),
@@ -41,6 +41,7 @@ pub const ROWS: [Row; 24] = [
     ("namespaces", growth::namespaces),
     ("batch", batch::four_copies),
     ("keying", keying::floats),
+    ("keying-records", keying::records),
     ("remote", remote::hit),
     ("cold-build", build::cold),
 ];
