@@ -6,6 +6,7 @@ use crate::race::Figures;
 pub enum Unit {
     Seconds,
     Bytes,
+    Count,
 }
 
 /// A figure is none if it could not be measured here.

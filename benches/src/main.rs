@@ -65,6 +65,8 @@ enum Child {
     Worker { subject: worker::Subject, length: usize },
     #[command(hide = true)]
     BatchScript { items: u64 },
+    #[command(hide = true)]
+    BatchMisses { first: u64, items: u64 },
 }
 
 fn main() -> anyhow::Result<()> {
@@ -72,6 +74,9 @@ fn main() -> anyhow::Result<()> {
     match child {
         Some(Child::Worker { subject, length }) => return worker::serve(subject, length),
         Some(Child::BatchScript { items }) => return rows::batch::script(items),
+        Some(Child::BatchMisses { first, items }) => {
+            return rows::packs::batch_script(first, items);
+        }
         None => {}
     }
     ensure!(

@@ -4,11 +4,11 @@ use std::{fs, process::Command};
 
 use tempfile::TempDir;
 
-/// Every row but `ls` and `cold-build`, which compile other programs.
+/// Every row but `commands` and `cold-build`, which compile other programs.
 const ROWS: &str = "memory-u64 memory-str memory-struct memory-threads disk-hit disk-miss \
     disk-usage array-hit array-store array-memory vec-hit scale-hit start-up scale-miss \
-    full-insert upkeep-pause namespaces batch keying keying-records remote nested-memory \
-    strings-memory";
+    packed million full-insert upkeep-pause namespaces batch keying keying-records remote \
+    nested-memory strings-memory";
 
 /// The table that it prints, having left nothing behind.
 fn table(arguments: &str) -> String {

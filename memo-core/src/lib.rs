@@ -78,6 +78,7 @@ pub mod __private {
     /// For memo's own tests.
     pub mod testing {
         pub use crate::runtime::clock::{advance_clock, shorten_periods};
+        pub use crate::store::local::{finish_packing, set_pack_thresholds};
     }
 
     /// For `memo run`.

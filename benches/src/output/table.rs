@@ -43,6 +43,7 @@ fn with_unit(figure: f64, unit: Unit) -> String {
     let (mut figure, names) = match unit {
         Unit::Seconds => (figure * 1e9, ["ns", "µs", "ms", "s"]),
         Unit::Bytes => (figure, ["B", "kB", "MB", "GB"]),
+        Unit::Count => return format!("{figure:.0}"),
     };
     let mut at = 0;
     while figure >= 999.5 && at + 1 < names.len() {

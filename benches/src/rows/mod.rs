@@ -7,6 +7,7 @@ mod growth;
 mod keying;
 mod large;
 mod memory;
+pub mod packs;
 mod remote;
 mod scale;
 mod small;
@@ -18,7 +19,7 @@ pub type Measured = anyhow::Result<Vec<Line>>;
 
 type Row = (&'static str, fn(&Bench) -> Measured);
 
-pub const ROWS: [Row; 25] = [
+pub const ROWS: [Row; 27] = [
     ("memory-u64", memory::integer),
     ("memory-str", memory::text),
     ("memory-struct", memory::config),
@@ -34,8 +35,10 @@ pub const ROWS: [Row; 25] = [
     ("vec-hit", large::vec_hit),
     ("scale-hit", scale::hit),
     ("start-up", scale::start_up),
-    ("ls", scale::ls),
     ("scale-miss", scale::miss),
+    ("packed", packs::embeddings_row),
+    ("million", packs::million),
+    ("commands", packs::commands),
     ("full-insert", eviction::insert),
     ("upkeep-pause", upkeep::pause),
     ("namespaces", growth::namespaces),

@@ -1,8 +1,7 @@
 //! What a cache of 200,000 entries costs.
 
-use std::{path::Path, process::Command, time::Instant};
+use std::{path::Path, time::Instant};
 
-use anyhow::ensure;
 use tempfile::TempDir;
 
 use super::{Measured, small::LENGTH};
@@ -74,22 +73,4 @@ pub fn start_up(bench: &Bench) -> Measured {
     let race = bench.race(31).with("memo", || first_hit(large));
     let figures = race.with(SINGLE, || first_hit(single.path())).medians()?;
     Ok(beside("process start to first hit, 200,000 entries", &figures, &[(SINGLE, None)]))
-}
-
-pub fn ls(bench: &Bench) -> Measured {
-    let (memo, root) = (programs::build_memo()?, large_root(bench)?);
-    let ls = || {
-        let mut command = programs::with_root(&memo, root);
-        command.arg("ls");
-        command
-    };
-    let (listing, entries) = (programs::output(&mut ls())?, bench.size(LARGE).to_string());
-    let is_count = |word: &str| word.replace(',', "") == entries;
-    ensure!(listing.split_whitespace().any(is_count), "no {entries} entries in:\n{listing}");
-    let figures = bench
-        .race(7)
-        .with("memo", || programs::timed(&mut ls()))
-        .with("du", || programs::timed(Command::new("du").arg("-s").arg(root)))
-        .medians()?;
-    Ok(beside("`memo ls` on 200,000 entries", &figures, &[("du", Some(2.0))]))
 }

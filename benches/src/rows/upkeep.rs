@@ -1,10 +1,10 @@
-//! The longest that one call waits for the hourly sweep or for an eviction.
+//! The longest that one call waits for the hourly sweep or for an eviction, among loose files.
 
 use std::{cell::RefCell, fs, path::Path};
 
 use anyhow::{Context, ensure};
 
-use super::{Measured, scale, small::LENGTH};
+use super::{Measured, small::LENGTH};
 use crate::{
     bench::Bench,
     line::{Line, beside},
@@ -25,7 +25,7 @@ fn slowest_store(
 ) -> anyhow::Result<(f64, Option<f64>)> {
     let (state, used) = (root.join("v1/.state"), programs::du(root)?);
     let cap = if is_full { used - used / 100 } else { 2 * used };
-    let mut command = bench.command(Subject::Memo, LENGTH, root)?;
+    let mut command = bench.command(Subject::LooseMemo, LENGTH, root)?;
     let mut worker = Worker::start(command.env("MEMO_MAX_SIZE", cap.to_string()))?;
     fs::remove_file(state.join("swept"))?;
     let mut slowest = 0.0_f64;
@@ -41,7 +41,11 @@ pub fn pause(bench: &Bench) -> Measured {
     let sizes = [("memo", bench.size(200_000)), (TENTH, bench.size(20_000))];
     let mut roots = Vec::new();
     for (name, entries) in sizes {
-        roots.push((name, scale::filled(bench, entries)?, entries));
+        let root = bench.folder()?;
+        Worker::start(&mut bench.command(Subject::LooseMemo, LENGTH, root.path())?)?
+            .miss(0..entries)?;
+        programs::settle()?;
+        roots.push((name, root, entries));
     }
     let (mut lines, peaks) = (Vec::new(), RefCell::new(Vec::new()));
     // Each eviction frees a seventh, so there are few rounds.

@@ -11,6 +11,7 @@ mod subject;
 use std::{
     fs,
     io::{BufRead, BufReader, Write},
+    ops::Range,
     process::{Child, ChildStdout, Command, Stdio},
 };
 
@@ -54,6 +55,11 @@ impl Worker {
     /// The seconds for one miss and its store, on average.
     pub fn miss(&mut self, keys: impl IntoIterator<Item = usize>) -> anyhow::Result<f64> {
         self.ask("miss", keys)
+    }
+
+    /// The seconds of the slowest of these misses. Only a Rust worker knows this request.
+    pub fn slowest_miss(&mut self, keys: Range<usize>) -> anyhow::Result<f64> {
+        Ok(keys.len() as f64 * self.ask("slowest-miss", keys)?)
     }
 
     /// Gives samples of `count` hits, at random among the keys below `stored`; the same for all.

@@ -47,8 +47,15 @@ pub fn serve(subject: Subject, length: usize) -> anyhow::Result<()> {
         let mut random = fastrand::Rng::with_seed(0);
         (0..length).map(|_| random.f32()).collect::<Vec<_>>()
     };
+    if matches!(subject, Subject::LooseMemo | Subject::LooseByte) {
+        memo::__private::testing::set_pack_thresholds(usize::MAX, usize::MAX);
+    }
     match subject {
-        Subject::Memo => answer(length, |key| Ok(subject::memo_vec(key))),
+        Subject::Memo | Subject::LooseMemo => answer(length, |key| Ok(subject::memo_vec(key))),
+        Subject::Byte | Subject::LooseByte => answer(1, |key| {
+            ensure!(subject::byte(key) == key as u8, "key {key} gave a wrong byte");
+            Ok(vec![element_of(key)])
+        }),
         Subject::MemoArray => answer(length, |key| Ok(subject::memo_array(key)?)),
         Subject::MemoArrays => answer(length, |key| Ok(subject::memo_arrays(key, length)?)),
         Subject::MemoStrings => answer(length, |key| Ok(subject::memo_strings(key, length))),
@@ -86,11 +93,17 @@ fn answer<V: Checked>(
         let (verb, keys) = request.split_once(' ').context("a request without keys")?;
         let mut spent = Duration::ZERO;
         for key in keys.split(' ') {
-            spent += checked_call(key.parse()?, verb == "miss", length, &call)?;
+            let took = checked_call(key.parse()?, verb != "hit", length, &call)?;
+            spent = if verb == "slowest-miss" { spent.max(took) } else { spent + took };
         }
         writeln!(io::stdout(), "{}", spent.as_secs_f64())?;
     }
     Ok(())
+}
+
+/// Never zero: the system would hand out such a value's pages without making them resident.
+fn element_of(key: u64) -> f32 {
+    (key % 1000) as f32 + 0.5
 }
 
 fn checked_call<V: Checked>(
@@ -99,8 +112,7 @@ fn checked_call<V: Checked>(
     length: usize,
     call: impl Fn(u64) -> anyhow::Result<V>,
 ) -> anyhow::Result<Duration> {
-    // Never zero: the system would hand out such a value's pages without making them resident.
-    let element = (key % 1000) as f32 + 0.5;
+    let element = element_of(key);
     PREPARED.set(should_miss.then(|| vec![element; if V::IS_PREPARED { length } else { 1 }]));
     let began = Instant::now();
     let value = call(key)?;

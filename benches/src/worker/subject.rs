@@ -17,6 +17,11 @@ use super::serve::{Checked, body};
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Subject {
     Memo,
+    /// As `Memo`, but never packed.
+    LooseMemo,
+    /// A result of one byte.
+    Byte,
+    LooseByte,
     MemoArray,
     MemoArrays,
     MemoStrings,
@@ -50,6 +55,12 @@ impl Subject {
 #[memoize(cache = "bench", disk)]
 pub(super) fn memo_vec(key: u64) -> Vec<f32> {
     body()
+}
+
+#[memoize(cache = "bench", disk)]
+pub(super) fn byte(key: u64) -> u8 {
+    body();
+    key as u8
 }
 
 #[memoize(cache = "bench", disk)]

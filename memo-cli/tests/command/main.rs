@@ -7,6 +7,7 @@ mod gc;
 mod graph;
 mod ls;
 mod manners;
+mod packs;
 #[cfg(unix)]
 mod permissions;
 mod programs;

@@ -3,7 +3,7 @@
 
 use std::{fs, time::Duration};
 
-use memo::{Array, memoize};
+use memo::{__private::testing::set_pack_thresholds, Array, memoize};
 use memo_tests::{Program, Root, argument, note, noted, shared, sleep};
 use serde::Serialize;
 
@@ -26,6 +26,9 @@ pub fn calls() {
         match name {
             "square" => _ = square(number()),
             "cube" => _ = cube(number()),
+            "squares" => (0..number()).for_each(|n| assert_eq!(square(n), n * n)),
+            "pack-early" => set_pack_thresholds(8, 8),
+            "never-pack" => set_pack_thresholds(usize::MAX, usize::MAX),
             "slow" => slow(number()),
             "blob" => _ = blob(number()),
             "ramp" => _ = ramp(number()),
@@ -43,6 +46,7 @@ pub fn calls() {
             "total" => _ = total(number()),
             "build" => build(),
             "named" => memo::DiskCache::new("named", value).insert(value, 1),
+            "finish-packing" => memo::__private::testing::finish_packing(),
             _ => panic!("no call {name}"),
         }
     }

@@ -68,10 +68,12 @@ impl Store {
     ) -> Entries {
         let (mut candidates, mut warnings) = (Vec::new(), Vec::new());
         let mut namespaces = self.result_surveys(cache, &mut warnings);
+        let has_part = selection.key_test();
         for (index, namespace) in namespaces.iter_mut().enumerate() {
             let is_selected = namespace.description().function.contains(selection.function);
             namespace.scan(&mut warnings, |listed| {
                 progress.advance(1);
+                let is_selected = is_selected && listed.key.as_deref().is_none_or(&has_part);
                 candidates.extend(is_selected.then_some((listed, index)));
             });
         }
@@ -81,7 +83,6 @@ impl Store {
         progress.expect(candidates.len() as u64);
 
         let identities: Vec<_> = namespaces.iter().map(Survey::identity).collect();
-        let has_part = selection.key_test();
         let is_selected = |entry: &Entry| {
             let texts =
                 [&entry.key, &entry.key_outline].map(|it| it.as_deref().unwrap_or_default());

@@ -109,11 +109,12 @@ impl Store {
             let damaged = verifier.find_damage(survey);
             let mut freed = 0;
             for entry in &damaged {
+                let path = Location(self.0.locate(&entry.listed.id).into());
                 let removed = fix && verifier.remove(entry);
                 freed += if removed { entry.listed.usage } else { 0 };
                 verifier.report.damaged.push(Damage {
                     cache: survey.cache().into(),
-                    path: Location(self.0.locate(&entry.listed.id).into()),
+                    path,
                     problem: entry.problem,
                     removed,
                 });
@@ -121,6 +122,7 @@ impl Store {
             if fix && !damaged.is_empty() {
                 self.0.reclaim(&survey.namespace, freed);
             }
+            verifier.check_packs(survey, fix);
         }
         verifier.report
     }
@@ -186,6 +188,21 @@ impl Verifier<'_> {
         }
         damaged.sort_by_key(|entry| (entry.listed.id.name.clone(), entry.listed.id.is_array));
         damaged
+    }
+
+    /// Damage to a pack outside its entries belongs to no key. To fix it is to rewrite the pack.
+    fn check_packs(&mut self, survey: &Survey, fix: bool) {
+        let damaged = self.root.damaged_packs(&survey.namespace);
+        if fix && !damaged.is_empty() {
+            let failure = self.root.repair_packs(&survey.namespace).err();
+            self.report.errors.extend(failure.map(|error| error.to_string()));
+        }
+        self.report.damaged.extend(damaged.into_iter().map(|path| Damage {
+            cache: survey.cache().into(),
+            removed: fix && !path.exists(),
+            path: Location(path),
+            problem: "this pack is cut short or altered; its sound entries still hit",
+        }));
     }
 
     /// Reads all of the entry. Returns its trailer, if that is sound, and the outcome.

@@ -2,7 +2,7 @@
 
 use std::{
     fs::{File, Metadata, OpenOptions},
-    io,
+    io::{self, Read, Seek, SeekFrom, Write},
     path::{Path, PathBuf},
     time::{Duration, SystemTime},
 };
@@ -27,6 +27,21 @@ pub(crate) fn touch(file: &File) -> io::Result<()> {
     file.set_modified(SystemTime::now())
 }
 
+/// This moves the file's position. Threads share an open pack only [`is_on_local_disk`].
+pub(crate) fn read_at(mut file: &File, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+    file.seek(SeekFrom::Start(offset))?;
+    file.read(buffer)
+}
+
+pub(crate) fn write_all_at(mut file: &File, bytes: &[u8], offset: u64) -> io::Result<()> {
+    file.seek(SeekFrom::Start(offset))?;
+    file.write_all(bytes)
+}
+
+pub(crate) fn is_on_local_disk(_file: &File) -> bool {
+    false
+}
+
 /// The creation time stands in for an inode number: links to one file share it.
 pub(crate) fn file_id(metadata: &Metadata) -> FileId {
     FileId { device: 0, inode: metadata.created().map_or(0, |time| Time::from(time).0) }
@@ -45,7 +60,7 @@ pub(crate) fn disk_usage(metadata: &Metadata) -> u64 {
     metadata.len().next_multiple_of(4096)
 }
 
-pub(super) fn file_size_limit() -> Option<u64> {
+pub(crate) fn file_size_limit() -> Option<u64> {
     None
 }
 

@@ -214,6 +214,8 @@ pub(crate) struct Listed {
     pub(crate) len: u64,
     /// The space that it takes.
     pub(crate) usage: u64,
+    /// Its key text, if that is whole and the scan has had to read it anyway.
+    pub(crate) key: Option<String>,
 }
 
 /// What a scan learns of a namespace as a whole.

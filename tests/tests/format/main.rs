@@ -7,6 +7,8 @@
 mod dependencies;
 mod values;
 
+mod packs;
+
 use std::{collections::HashMap, fs, path::Path};
 
 use memo::{Array, BuildCache, ByteStore, DiskCache, Outcome, memoize};

@@ -7,6 +7,7 @@ use super::{
     age::{Ages, Writer},
     file,
     layout::{self, FileKind, StoredFile},
+    pack,
 };
 use crate::{Error, store::Description};
 
@@ -52,6 +53,12 @@ impl Root {
                 freed += if is_entry(&file) { file.usage } else { 0 };
             }
             Ok(())
+        });
+        let outcome = outcome.and_then(|()| {
+            pack::clear(namespace, &mut |entries, usage| {
+                on_freed(entries, usage);
+                freed += usage;
+            })
         });
         let pruned = layout::prune(namespace);
         on_freed(0, pruned);

@@ -108,9 +108,17 @@ pub(crate) fn unseal(record: &[u8]) -> Option<&[u8]> {
 
 /// Tries for the file's lock until the patience runs out.
 pub(super) fn lock(file: &File, patience: Duration) -> Result<(), TryLockError> {
+    retry_lock(|| file.try_lock(), patience)
+}
+
+/// As [`lock`], for any kind of lock.
+pub(super) fn retry_lock(
+    try_lock: impl Fn() -> Result<(), TryLockError>,
+    patience: Duration,
+) -> Result<(), TryLockError> {
     let (began, mut pause) = (Instant::now(), Duration::from_micros(50));
     loop {
-        match file.try_lock() {
+        match try_lock() {
             Err(TryLockError::WouldBlock) if began.elapsed() < patience => {
                 std::thread::sleep(pause)
             }

@@ -7,7 +7,13 @@ use std::{
     time::{Duration, UNIX_EPOCH},
 };
 
-use super::{Root, file, layout, namespace::Folder, space};
+use super::{
+    Root, layout,
+    namespace::Folder,
+    pack::{self, Packer},
+    slot::Slot,
+    space,
+};
 use crate::{
     Error,
     config::Cap,
@@ -92,8 +98,29 @@ impl Root {
 
     /// Removes the one entry. Unlike `Tier::remove`, it returns a failure.
     pub(crate) fn discard(&'static self, id: &EntryId) -> Result<(), Error> {
-        let path = self.path_of(id);
-        file::remove(&path).map(drop).map_err(|cause| Error::io("remove", &path, &cause))
+        Slot::new(self, id).try_remove()
+    }
+
+    /// A namespace's packs whose header, index or records' headers are damaged.
+    pub(crate) fn damaged_packs(&'static self, namespace: &Namespace) -> Vec<PathBuf> {
+        pack::damaged(&self.locate_namespace(namespace))
+    }
+
+    /// Writes a namespace's damaged packs anew, with every record that can still be found.
+    pub(crate) fn repair_packs(&'static self, namespace: &Namespace) -> Result<(), Error> {
+        let folder = self.locate_namespace(namespace);
+        let repaired = self.packer(None, &|| false).map_or(Ok(()), |packer| packer.repair(&folder));
+        repaired.map_err(|cause| Error::io("repair the packs in", &folder, &cause))
+    }
+
+    /// Waits for a program that is packing. Without a `cap`, the recorded one limits the packs.
+    pub(super) fn packer<'a>(
+        &'static self,
+        cap: Option<Cap>,
+        should_stop: &'a dyn Fn() -> bool,
+    ) -> Option<Packer<'a>> {
+        let cap = cap.or_else(|| self.recorded_cap().ok()).unwrap_or(Cap::Unlimited);
+        Packer::new(self, cap, Duration::from_secs(10), should_stop)
     }
 
     /// Follows `discard`: takes the entries' `usage` off the root's count, and removes the

@@ -18,6 +18,9 @@ use crate::{
 pub(super) const STATE: &str = ".state";
 /// The folder in [`STATE`] for the remembered digests of inputs.
 pub(super) const DIGESTS: &str = "digests";
+/// The folder in a namespace for its packs.
+pub(super) const PACKS: &str = "packs";
+pub(super) const PACK_EXTENSION: &str = "pack";
 pub(super) const BACKUP_TAG: &str = "CACHEDIR.TAG";
 
 /// Whether the folder is the one in which some root keeps its caches.
@@ -53,6 +56,16 @@ pub(super) fn entry_path(folder: &Path, name: &str, extension: &str) -> PathBuf 
     path.extend([folder, Path::new(&name[..2]), Path::new(name)]);
     path.as_mut_os_string().extend([".", extension].map(std::ffi::OsStr::new));
     path
+}
+
+pub(super) fn packs_folder(namespace: &Path) -> PathBuf {
+    let mut path = PathBuf::with_capacity(namespace.as_os_str().len() + 1 + PACKS.len());
+    path.extend([namespace, Path::new(PACKS)]);
+    path
+}
+
+pub(super) fn is_pack_name(name: &str) -> bool {
+    name.rsplit_once('.').is_some_and(|(stem, it)| it == PACK_EXTENSION && is_unique_name(stem))
 }
 
 /// Whether `runtime::unique_name` could have made `name`.
@@ -103,6 +116,8 @@ pub(super) fn shards(namespace: &Path) -> Vec<PathBuf> {
 pub(super) enum FileKind {
     /// An entry, or a remembered digest, which is evicted like one.
     Entry,
+    /// Many entries, which are evicted together.
+    Pack,
     /// Being written, or left over.
     Temporary,
     /// A holder file, a claim, a waiters' mark or an edge.
@@ -143,6 +158,7 @@ pub(super) enum Level {
     Cache,
     Namespace,
     Shard,
+    Packs,
 }
 
 /// What a name in a folder stands for.
@@ -161,6 +177,7 @@ impl Level {
             Self::State if name == DIGESTS => Some(Self::Digests),
             Self::Cache if is_hex(name, 16) => Some(Self::Namespace),
             Self::Namespace if is_hex(name, 2) => Some(Self::Shard),
+            Self::Namespace if name == PACKS => Some(Self::Packs),
             _ => None,
         }
     }
@@ -178,6 +195,7 @@ impl Level {
             Self::Cache => None,
             _ if extension == "tmp" && is_unique_name(stem) => Some(FileKind::Temporary),
             Self::Shard if is_entry() => Some(FileKind::Entry),
+            Self::Packs if is_pack_name(name) => Some(FileKind::Pack),
             Self::Digests if is_hex(name, 40) => Some(FileKind::Entry),
             Self::State if is_lock() => Some(FileKind::Lock),
             Self::State => Some(FileKind::Record),
@@ -266,14 +284,20 @@ pub(super) fn remove_empty_namespace(namespace: &Path) -> bool {
 /// Removes the namespace's empty folders, and the namespace itself once it holds no entry.
 /// Returns the space that this frees. A writer that loses its folder makes it again.
 pub(super) fn prune(namespace: &Path) -> u64 {
-    let remove = |folder: &Path| {
-        let usage = usage(folder);
-        fs::remove_dir(folder).map_or(0, |()| usage)
-    };
-    let mut freed = shards(namespace).iter().map(|shard| remove(shard)).sum();
+    let mut freed = prune_shards(namespace) + remove_if_empty(&packs_folder(namespace));
     let own = folder_usage(namespace, Level::Namespace);
     if remove_empty_namespace(namespace) {
-        freed += own + namespace.parent().map_or(0, remove);
+        freed += own + namespace.parent().map_or(0, remove_if_empty);
     }
     freed
+}
+
+/// Removes the namespace's empty shards, and returns the space that this frees.
+pub(super) fn prune_shards(namespace: &Path) -> u64 {
+    shards(namespace).iter().map(|shard| remove_if_empty(shard)).sum()
+}
+
+fn remove_if_empty(folder: &Path) -> u64 {
+    let usage = usage(folder);
+    fs::remove_dir(folder).map_or(0, |()| usage)
 }

@@ -1,6 +1,7 @@
 //! The disk tier: nothing but files, renames and advisory locks, any of which may vanish at any
 //! time. A [`Root`] holds caches, a cache holds a `Folder` for each namespace, and a `Slot` is the
-//! place of one entry in a folder. No code outside this module knows those paths.
+//! place of one entry in a folder, unless that has moved into a `pack`. No code outside this module
+//! knows those paths.
 
 mod age;
 mod bytes;
@@ -16,6 +17,7 @@ mod holder;
 mod inventory;
 mod layout;
 mod namespace;
+mod pack;
 mod root;
 mod slot;
 mod space;
@@ -28,6 +30,7 @@ mod upkeep;
 pub(crate) use bytes::ByteFolder;
 pub(crate) use layout::holds_caches;
 use namespace::Folder;
+pub use pack::{finish_packing, set_pack_thresholds};
 pub(crate) use root::Root;
 #[cfg(feature = "__admin")]
 pub(crate) use {

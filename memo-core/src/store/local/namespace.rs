@@ -1,15 +1,17 @@
 //! A namespace's folder, and the `namespace.json` that describes it to people.
 
 use std::{
+    fmt::Write,
     fs, io,
     path::{Path, PathBuf},
+    sync::atomic::Ordering::Relaxed,
 };
 
 use super::{Root, file, layout};
 use crate::{
     platform,
     runtime::clock::Time,
-    store::{Auxiliary, Description, Namespace, names::DESCRIPTION},
+    store::{Auxiliary, Description, EntryId, Namespace, names::DESCRIPTION},
 };
 
 impl Description {
@@ -22,6 +24,21 @@ impl Description {
     }
 }
 
+impl Root {
+    /// Follows a hit on disk, and returns whether it is this process's first use of the namespace.
+    pub(super) fn note_hit(&'static self, id: &EntryId) -> bool {
+        let is_first_use = !id.namespace.described_in.lock().contains(&self.id);
+        if is_first_use {
+            Folder::new(self, &id.namespace).mark_in_use();
+        }
+        if !self.is_known.load(Relaxed) {
+            self.is_known.store(true, Relaxed);
+        }
+        self.sweep_after_hit(id.report());
+        is_first_use
+    }
+}
+
 /// The folder of one namespace in one root.
 pub(super) struct Folder<'a> {
     pub(super) root: &'static Root,
@@ -31,8 +48,10 @@ pub(super) struct Folder<'a> {
 
 impl<'a> Folder<'a> {
     pub(super) fn new(root: &'static Root, namespace: &'a Namespace) -> Self {
-        let mut path = root.version.join(namespace.cache());
-        path.push(format!("{:016x}", namespace.signature));
+        // Every hit comes through here, so the path is allocated once.
+        let mut path = PathBuf::with_capacity(root.version.as_os_str().len() + 96);
+        path.extend([&root.version, Path::new(namespace.cache()), Path::new("")]);
+        let _ = write!(path.as_mut_os_string(), "{:016x}", namespace.signature);
         Self { root, namespace, path }
     }
 

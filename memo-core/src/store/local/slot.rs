@@ -1,9 +1,8 @@
-//! The file of one entry: reading it, writing it, removing it.
+//! The place of one entry, in a file of its own or in a pack: reading it, writing it, removing it.
 
 use std::{
     io::{self, ErrorKind, Read, Write},
     path::PathBuf,
-    sync::atomic::Ordering::Relaxed,
     time::Duration,
 };
 
@@ -11,8 +10,10 @@ use super::{
     Folder, Root,
     file::{self, Temporary},
     layout,
+    pack::{self, PackSet, ReplacementLock},
 };
 use crate::{
+    Error,
     config::Cap,
     platform,
     report::{Unstored, Warning, human},
@@ -21,13 +22,18 @@ use crate::{
         EntryId,
         entry::{self, Entry, Fault, Opened, Trailer},
         names::EXTENSIONS,
-        tier::{Content, Gate, PutError, Stored, Written},
+        tier::{Content, Gate, Probed, PutError, Stored, Written},
     },
 };
 
 /// A result that took longer is worth a sync. For a cheaper one, the checksum turns what a crash
 /// leaves behind into a miss.
-const SYNC_AFTER: Duration = Duration::from_millis(100);
+pub(super) const SYNC_AFTER: Duration = Duration::from_millis(100);
+
+/// Whether a result was created after another, and not by a clock that runs ahead.
+fn is_newer(created: Time, than: Time) -> bool {
+    created > than && created <= Time::now()
+}
 
 pub(super) struct Slot<'a> {
     id: &'a EntryId,
@@ -42,9 +48,26 @@ impl<'a> Slot<'a> {
         Self { id, folder, path }
     }
 
-    pub(super) fn open(&self) -> Result<LooseEntry, Fault> {
+    pub(super) fn open(&self) -> Probed {
+        if pack::may_hold(self.id) {
+            return pack::open(self.folder.root, self.id, &self.folder.path, || self.open_loose());
+        }
+        self.open_loose()
+    }
+
+    fn open_loose(&self) -> Probed {
         let opened = Opened::open(&self.path)?;
-        Ok(LooseEntry { root: self.folder.root, id: self.id.clone(), opened })
+        Ok(Box::new(LooseEntry { root: self.folder.root, id: self.id.clone(), opened }))
+    }
+
+    /// The file that holds the entry, or else the one that it would be written to.
+    pub(super) fn locate(self) -> PathBuf {
+        let is_packed = pack::may_hold(self.id) && self.path.symlink_metadata().is_err();
+        is_packed.then(|| self.find_pack()).flatten().unwrap_or(self.path)
+    }
+
+    fn find_pack(&self) -> Option<PathBuf> {
+        PackSet::of(&self.folder.path).ok()??.locate(&self.id.name).map(PathBuf::from)
     }
 
     /// Writes the entry to a temporary file, and renames that if the gate lets it.
@@ -73,15 +96,40 @@ impl<'a> Slot<'a> {
             temporary.file().sync_data().map_err(failed)?;
         }
         let (mut temporary, mut renamed) = (Some(temporary), None);
+        let Folder { root, path: folder, .. } = &self.folder;
+        let is_outdated = |own: Probed| {
+            own.is_ok_and(|own| is_newer(own.trailer().label.created, trailer.label.created))
+        };
+        // Packs cannot be read inside the gate, which holds a lock.
+        if is_copy && is_outdated(self.open()) {
+            return Err(Unstored::Forgotten.into());
+        }
+        let lock =
+            pack::may_hold(self.id).then(|| ReplacementLock::take(root, folder, &self.id.name));
         gate.pass(&mut || {
-            if !(is_copy && self.has_newer(trailer.label.created)) {
+            if !(is_copy && is_outdated(self.open_loose())) {
                 renamed = temporary.take().map(|temporary| temporary.publish(&self.path));
             }
         });
+        drop(lock);
         renamed.ok_or(Unstored::Forgotten)?.map_err(failed)?;
+        // The new file hides the old record, but only until it is evicted or deleted.
+        let killed = self.kill(&|packed| self.outlives(packed, &trailer));
+        self.warn_unless_removed(killed.map_err(|cause| self.kill_error(&cause)));
         self.id.report().counters.bytes_written.add(trailer.payload_len);
         self.folder.mark_in_use();
+        pack::note_write(root, self.id, &trailer, &self.path);
         Ok(Written { trailer, usage: folders + len.next_multiple_of(4096) })
+    }
+
+    /// Whether a `packed` entry stays, now that the `written` one has been published. A writer may be
+    /// so slow that its own entry has been packed already, or a later one that replaced it.
+    fn outlives(&self, packed: &[u8], written: &Trailer) -> bool {
+        let is_in_place = || self.open_loose().is_ok_and(|loose| loose.trailer() == written);
+        Trailer::parse(packed, packed.len() as u64).is_ok_and(|packed| {
+            packed == *written
+                || (is_newer(packed.label.created, written.label.created) && !is_in_place())
+        })
     }
 
     fn check_size(&self, len: u64) -> Result<(), Unstored> {
@@ -98,12 +146,6 @@ impl<'a> Slot<'a> {
             return Err(Unstored::TooLarge);
         }
         Ok(())
-    }
-
-    /// Whether the entry here was created after `created`, and not by a clock that runs ahead.
-    fn has_newer(&self, created: Time) -> bool {
-        let own = Opened::open(&self.path).map(|opened| opened.trailer.label.created);
-        own.is_ok_and(|own| own > created && own <= Time::now())
     }
 
     /// Eviction removes empty folders, so one may vanish between its creation and its use.
@@ -128,18 +170,60 @@ impl<'a> Slot<'a> {
     }
 
     pub(super) fn remove(&self) {
-        if let Err(cause) = file::remove(&self.path) {
-            let path = self.path.display();
-            self.id.report().warn(
-                Warning::Disk,
-                format_args!("cannot remove {path}: {cause}; it may be served again"),
-            );
+        self.warn_unless_removed(self.try_remove());
+    }
+
+    /// Records are killed first, so that none that the file hides is ever seen, and again afterwards,
+    /// since a packer may have copied the file meanwhile.
+    pub(super) fn try_remove(&self) -> Result<(), Error> {
+        let _ = self.kill(&|_| false);
+        let removed = file::remove(&self.path).map_err(|it| Error::io("remove", &self.path, &it));
+        let mut killed = self.kill(&|_| false);
+        while killed.as_ref().is_err_and(|cause| self.remove_unwritable_pack(cause)) {
+            killed = self.kill(&|_| false);
+        }
+        removed.and(killed.map_err(|cause| self.kill_error(&cause)))
+    }
+
+    /// The last resort of a removal: many misses are better than one wrong hit. Returns whether a
+    /// pack went.
+    fn remove_unwritable_pack(&self, cause: &io::Error) -> bool {
+        use ErrorKind::{FileTooLarge, PermissionDenied, QuotaExceeded, StorageFull};
+        let is_lasting =
+            matches!(cause.kind(), FileTooLarge | PermissionDenied | QuotaExceeded | StorageFull);
+        let pack = is_lasting.then(|| self.find_pack()).flatten();
+        let Some(pack) = pack.filter(|pack| file::remove(pack).unwrap_or(false)) else {
+            return false;
+        };
+        let pack = pack.display();
+        self.id.report().warn(
+            Warning::Disk,
+            format_args!("cannot remove an entry from {pack}: {cause}; the whole pack is removed, and its other entries are computed again"),
+        );
+        true
+    }
+
+    fn kill(&self, is_spared: &dyn Fn(&[u8]) -> bool) -> io::Result<()> {
+        if pack::may_hold(self.id) {
+            pack::kill(&self.folder.path, &self.id.name, is_spared)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn kill_error(&self, cause: &io::Error) -> Error {
+        Error::io("remove an entry from", &layout::packs_folder(&self.folder.path), cause)
+    }
+
+    fn warn_unless_removed(&self, outcome: Result<(), Error>) {
+        if let Err(error) = outcome {
+            self.id.report().warn(Warning::Disk, format_args!("{error}; it may be served again"));
         }
     }
 }
 
 /// An entry that is a file of its own.
-pub(super) struct LooseEntry {
+struct LooseEntry {
     root: &'static Root,
     id: EntryId,
     opened: Opened,
@@ -176,10 +260,7 @@ impl Stored for LooseEntry {
     /// A root that cannot be written to still serves hits, so a failure is no fault.
     fn mark_used(&self) {
         let _ = platform::touch(&self.opened.file);
-        Folder::new(self.root, &self.id.namespace).mark_in_use();
-        if !self.root.is_known.load(Relaxed) {
-            self.root.is_known.store(true, Relaxed);
-        }
-        self.root.sweep_after_hit(self.id.report());
+        let is_first_use = self.root.note_hit(&self.id);
+        pack::note_loose_hit(self.root, &self.id, &self.opened.trailer, is_first_use);
     }
 }

@@ -17,6 +17,7 @@ use super::{
     histogram::{Cutoff, Histogram},
     holder::Other,
     layout::{self, Child, FileKind, Level, StoredFile},
+    pack,
 };
 use crate::{Error, runtime::clock::Time, store::Description};
 
@@ -43,8 +44,8 @@ pub(super) struct Removed<'a> {
     pub(super) cache: Option<&'a str>,
     /// None for a folder, which has the cause of the entries that were in it.
     pub(super) file: Option<&'a StoredFile>,
-    /// Whether it held a result, and not a checkpoint or the like.
-    pub(super) is_result: bool,
+    /// How many results the file held. A checkpoint or the like is none.
+    pub(super) entries: u64,
     pub(super) usage: u64,
     pub(super) cause: RemovalCause,
 }
@@ -274,7 +275,7 @@ impl Walk<'_, '_> {
 
     fn file(&mut self, file: &StoredFile, place: Place<'_>) {
         let holds = match file.kind {
-            FileKind::Entry => self.entry(file, place),
+            FileKind::Entry | FileKind::Pack => self.entry(file, place),
             FileKind::Temporary => self.temporary(file, place),
             FileKind::Lock => return self.lock_file(file, place),
             FileKind::Record => Holds::Unevictable,
@@ -348,15 +349,19 @@ impl Walk<'_, '_> {
                 claim::remove_if_same(self.sweep.root, &file.path, other.id);
             }
             if self.sweep.is_dry_run || !file.path.exists() {
-                self.report(Some(file), file.usage, RemovalCause::Leftover, place);
+                self.report(Some((file, 0)), file.usage, RemovalCause::Leftover, place);
             }
         }
     }
 
     fn remove(&mut self, file: &StoredFile, cause: RemovalCause, place: Place<'_>) -> Holds {
         self.pass.work += REMOVAL_WORK;
-        match if self.sweep.is_dry_run { Ok(true) } else { file::remove(&file.path) } {
-            Ok(true) => self.report(Some(file), file.usage, cause, place),
+        let entries = match file.kind {
+            FileKind::Pack => pack::count_entries(&file.path, self.sweep.is_exact),
+            kind => (kind == FileKind::Entry).into(),
+        };
+        match if self.sweep.is_dry_run { Ok(true) } else { remove_file(file, place.level) } {
+            Ok(true) => self.report(Some((file, entries)), file.usage, cause, place),
             Ok(false) => {}
             Err(error) => {
                 self.pass.has_failed = true;
@@ -364,7 +369,7 @@ impl Walk<'_, '_> {
                 return Holds::Unevictable;
             }
         }
-        if file.kind == FileKind::Entry {
+        if matches!(file.kind, FileKind::Entry | FileKind::Pack) {
             let open = &mut self.pass.cursor[place.depth];
             open.cause = open.cause.max(Some(cause));
         }
@@ -373,13 +378,14 @@ impl Walk<'_, '_> {
 
     fn report(
         &mut self,
-        file: Option<&StoredFile>,
+        file_and_entries: Option<(&StoredFile, u64)>,
         usage: u64,
         cause: RemovalCause,
         at: Place<'_>,
     ) {
-        let is_result = file.is_some_and(|file| file.kind == FileKind::Entry) && !at.is_auxiliary;
-        (self.sweep.on_removal)(Ok(Removed { cache: at.cache, file, is_result, usage, cause }));
+        let (file, entries) = file_and_entries.unzip();
+        let entries = entries.filter(|_| !at.is_auxiliary).unwrap_or(0);
+        (self.sweep.on_removal)(Ok(Removed { cache: at.cache, file, entries, usage, cause }));
     }
 
     /// Removes the folder if it has been emptied, and tells its parent what is left.
@@ -387,7 +393,7 @@ impl Walk<'_, '_> {
         self.pass.cursor.truncate(place.depth + 1);
         let Some(mut left) = self.pass.cursor.pop() else { return };
         let may_go = match place.level {
-            Level::Shard => true,
+            Level::Shard | Level::Packs => true,
             // An empty cache may be anyone's folder, and an empty namespace a writer's new one.
             Level::Cache | Level::Namespace => left.has_subfolders,
             Level::Version | Level::State | Level::Digests => false,
@@ -416,4 +422,13 @@ impl Walk<'_, '_> {
             parent.cause = parent.cause.max(left.cause);
         }
     }
+}
+
+/// Removes a file, and says whether it was there. A loose entry may hide an older one in a pack, if
+/// its writer was killed or knew no packs, and that one must not come back.
+fn remove_file(file: &StoredFile, level: Level) -> std::io::Result<bool> {
+    if level == Level::Shard && file.kind == FileKind::Entry {
+        pack::kill_hidden_by(file)?;
+    }
+    file::remove(&file.path)
 }

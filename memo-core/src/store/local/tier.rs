@@ -9,6 +9,7 @@ use std::{
 use super::{
     Folder, Root,
     layout::{self, FileKind, Level},
+    pack,
     slot::Slot,
     upkeep::NewFile,
 };
@@ -37,7 +38,7 @@ impl Root {
 impl Tier for Root {
     fn probe(&'static self, ids: &[EntryId], each: &mut dyn FnMut(usize, Probed)) {
         for (index, id) in ids.iter().enumerate() {
-            each(index, Slot::new(self, id).open().map(|entry| Box::new(entry) as _));
+            each(index, Slot::new(self, id).open());
         }
     }
 
@@ -101,7 +102,7 @@ impl Tier for Root {
         if shards.is_empty() {
             check(&folder);
         }
-        let (mut entries, mut listed) = (0, 0);
+        let (mut entries, mut listed, mut loose) = (0, 0, Vec::new());
         while listed < shards.len() && entries < most {
             let (shard, before) = (&shards[listed], entries);
             overhead += layout::usage(shard);
@@ -113,7 +114,8 @@ impl Tier for Root {
                 let name = file.path.file_stem().unwrap_or_default().to_string_lossy().into();
                 let is_array = file.path.extension() == Some(EXTENSIONS[1].as_ref());
                 let id = EntryId { namespace: namespace.clone(), name, is_array };
-                each(Listed { id, used: file.used, len: file.len, usage: file.usage });
+                loose.extend(pack::may_hold(&id).then(|| id.name.clone()));
+                each(Listed { id, used: file.used, len: file.len, usage: file.usage, key: None });
                 entries += 1;
             }
             if entries == before {
@@ -121,7 +123,12 @@ impl Tier for Root {
             }
             listed += 1;
         }
-        Scanned { entries: (entries * shards.len() / listed.max(1)) as u64, overhead, errors }
+        overhead += layout::files(&folder).map(|temporary| temporary.usage).sum::<u64>();
+        let entries = (entries * shards.len() / listed.max(1)) as u64;
+        let mut scanned = Scanned { entries, overhead, errors };
+        // Packs come last, since entries move only into them.
+        pack::scan(namespace, &folder, &loose, most, &mut scanned, each);
+        scanned
     }
 
     fn locks(&'static self) -> Option<&'static dyn Locks> {
@@ -129,7 +136,7 @@ impl Tier for Root {
     }
 
     fn locate(&'static self, id: &EntryId) -> String {
-        self.path_of(id).display().to_string()
+        Slot::new(self, id).locate().display().to_string()
     }
 
     fn warn_of_read(&'static self, id: &EntryId, cause: io::Error) {

@@ -1,13 +1,17 @@
 //! Removes entries on request, by the rules of `memo gc`.
 
-use std::{collections::BTreeSet, sync::Arc, time::Duration};
+use std::{cell::OnceCell, collections::BTreeSet, io::ErrorKind, sync::Arc, time::Duration};
 
 use super::{
-    Root, layout,
+    Root, layout, pack,
     sweep::{Pass, RemovalCause, Removed, Sweep},
     upkeep::MOST_EVICTIONS,
 };
-use crate::{Error, store::Namespace};
+use crate::{
+    Error,
+    config::Config,
+    store::{Description, Namespace},
+};
 
 /// What `Root::trim` removes besides leftovers.
 pub(crate) struct TrimRules<'a> {
@@ -43,8 +47,8 @@ pub(crate) struct Trimmed {
 }
 
 impl Root {
-    /// Applies the rules in one go and in exact LRU order, and corrects the count. `tick` is called
-    /// for each file that is looked at.
+    /// Applies the rules in one go and in exact LRU order, packs what is left, and corrects the
+    /// count. `tick` is called for each file that is looked at.
     pub(crate) fn trim(
         &'static self,
         rules: &TrimRules<'_>,
@@ -107,6 +111,12 @@ impl Root {
                 }
             }
         }
+        let (has_packs, errors) =
+            if rules.is_dry_run { (false, vec![]) } else { self.pack_all(rules.caches, tick) };
+        if has_packs {
+            pass = run(Pass::new(Some(Duration::MAX)), true);
+        }
+        failures.extend(errors.iter().map(Error::to_string));
         if !rules.is_dry_run && !is_whole {
             self.refund(freed);
         } else if !rules.is_dry_run && rules.takes_costly {
@@ -114,12 +124,41 @@ impl Root {
         }
         Trimmed { usage: pass.usage.saturating_sub(outside), costly: pass.costly, failures }
     }
+
+    /// Packs what programs would pack, and reclaims the space of killed records. Returns whether the
+    /// root has any packs, and what failed.
+    fn pack_all(&'static self, only: &[String], tick: &dyn Fn()) -> (bool, Vec<Error>) {
+        let should_stop = || {
+            tick();
+            false
+        };
+        let (packer, mut has_packs, mut errors) = (OnceCell::new(), false, Vec::new());
+        let caches = if only.is_empty() { layout::caches(&self.version) } else { only.into() };
+        for folder in caches.iter().flat_map(|it| layout::namespaces(&self.version.join(it))) {
+            let is_packed = Description::read(&folder).is_some_and(|(it, _)| pack::is_packed(&it));
+            if !is_packed || !pack::may_need_packing(&folder) {
+                continue;
+            }
+            let Some(packer) =
+                packer.get_or_init(|| self.packer(Config::current().cap, &should_stop))
+            else {
+                break;
+            };
+            match packer.pack(&folder, true).and_then(|()| packer.repair(&folder)) {
+                Err(cause) if cause.kind() != ErrorKind::NotFound => {
+                    errors.push(Error::io("pack the entries in", &folder, &cause));
+                }
+                _ => has_packs |= layout::packs_folder(&folder).exists(),
+            }
+        }
+        (has_packs, errors)
+    }
 }
 
 impl<'a> From<Removed<'a>> for Freed<'a> {
-    fn from(Removed { cache, is_result, usage: bytes, cause, .. }: Removed<'a>) -> Self {
+    fn from(Removed { cache, entries, usage: bytes, cause, .. }: Removed<'a>) -> Self {
         match cache.filter(|_| cause != RemovalCause::Leftover) {
-            Some(cache) => Self::Entries { cache, cause, entries: is_result.into(), bytes },
+            Some(cache) => Self::Entries { cache, cause, entries, bytes },
             None => Self::WorkingFile { bytes },
         }
     }

@@ -145,15 +145,11 @@ impl Root {
         report: &Report,
     ) -> Option<Round> {
         let mut on_removal = |removed: Result<Removed<'_>, _>| {
-            if let Ok(Removed {
-                cache: Some(cache),
-                file: Some(file),
-                cause,
-                is_result: true,
-                ..
-            }) = removed
+            if let Ok(Removed { cache: Some(cache), file: Some(file), entries, cause, .. }) =
+                removed
+                && entries > 0
             {
-                Report::of(cache).counters.evictions.add(1);
+                Report::of(cache).counters.evictions.add(entries);
                 if cause == RemovalCause::Cap {
                     self.warn_if_own(file, cap, report);
                 }

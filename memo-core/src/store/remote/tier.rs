@@ -120,7 +120,8 @@ impl Tier for Remote {
         let names = self.reach(namespace.report, |server| server.list(&prefix));
         let names = BTreeSet::from_iter(names.unwrap_or_default());
         let ids = names.iter().filter_map(|name| ParsedName::of(name)?.id(namespace));
-        let listed = ids.map(|id| Listed { id, used: Time::default(), len: 0, usage: 0 });
+        let listed =
+            ids.map(|id| Listed { id, used: Time::default(), len: 0, usage: 0, key: None });
         Scanned { entries: listed.map(each).count() as u64, ..Scanned::default() }
     }
 
