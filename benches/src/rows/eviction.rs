@@ -1,4 +1,4 @@
-//! Inserts into caches that are at their cap.
+//! Inserts into caches of loose files that are at their cap.
 
 use anyhow::ensure;
 
@@ -18,9 +18,9 @@ pub fn insert(bench: &Bench) -> Measured {
     let (mut roots, mut race) = (Vec::new(), bench.race(20));
     for (name, entries) in [("memo", 100_000), (MIDDLE, 5000), (SMALLEST, 1000)] {
         let entries = bench.size(entries);
-        let root = scale::filled(bench, entries)?;
+        let root = scale::filled_by(bench, Subject::LooseMemo, entries)?;
         let cap = programs::du(root.path())?;
-        let mut command = bench.command(Subject::Memo, LENGTH, root.path())?;
+        let mut command = bench.command(Subject::LooseMemo, LENGTH, root.path())?;
         // memo would warn that this run evicts its own entries, which is the point here.
         command.env("MEMO_MAX_SIZE", cap.to_string()).env("MEMO_LOG", "off");
         race = race.with(name, Worker::start(&mut command)?.misses(bench.size(3000), entries));

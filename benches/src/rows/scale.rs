@@ -21,8 +21,12 @@ fn open(bench: &Bench, root: &Path) -> anyhow::Result<Worker> {
 
 /// A root with the keys below `entries`.
 pub fn filled(bench: &Bench, entries: usize) -> anyhow::Result<TempDir> {
+    filled_by(bench, Subject::Memo, entries)
+}
+
+pub fn filled_by(bench: &Bench, subject: Subject, entries: usize) -> anyhow::Result<TempDir> {
     let root = bench.folder()?;
-    open(bench, root.path())?.miss(0..entries)?;
+    Worker::start(&mut bench.command(subject, LENGTH, root.path())?)?.miss(0..entries)?;
     programs::settle()?;
     Ok(root)
 }

@@ -4,7 +4,7 @@ use std::{cell::RefCell, fs, path::Path};
 
 use anyhow::{Context, ensure};
 
-use super::{Measured, small::LENGTH};
+use super::{Measured, scale, small::LENGTH};
 use crate::{
     bench::Bench,
     line::{Line, beside},
@@ -41,11 +41,7 @@ pub fn pause(bench: &Bench) -> Measured {
     let sizes = [("memo", bench.size(200_000)), (TENTH, bench.size(20_000))];
     let mut roots = Vec::new();
     for (name, entries) in sizes {
-        let root = bench.folder()?;
-        Worker::start(&mut bench.command(Subject::LooseMemo, LENGTH, root.path())?)?
-            .miss(0..entries)?;
-        programs::settle()?;
-        roots.push((name, root, entries));
+        roots.push((name, scale::filled_by(bench, Subject::LooseMemo, entries)?, entries));
     }
     let (mut lines, peaks) = (Vec::new(), RefCell::new(Vec::new()));
     // Each eviction frees a seventh, so there are few rounds.
