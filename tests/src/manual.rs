@@ -10,7 +10,7 @@ macro_rules! pages {
     };
 }
 
-pages!(architecture builds cli costly examples format guarantees invalidation keys options performance pipelines remote runtime switching values);
+pages!(architecture builds cli costly examples format guarantees guide invalidation keys options performance pipelines remote runtime switching values);
 
 #[doc = include_str!("../../README.md")]
 mod readme {}
