@@ -59,6 +59,7 @@ fn the_cache_only_mode_spares_memory_and_peeks() {
     }
     let got = Root::new().scope(|| memo::with_mode(Mode::CacheOnly, || (loaded(), stored_peek())));
     assert_eq!((got, RUNS.count()), ((1, None), 1));
+    assert_eq!(Root::new().scope(stored), 2);
 }
 
 #[test]
