@@ -162,7 +162,9 @@ impl Lookup {
                 }
                 Phase::Explain | Phase::Compute => {
                     self.flight.stop_waiting(false);
-                    self.stop.take().into_iter().for_each(|message| panic!("{message}"));
+                    if let Some(message) = self.stop.take() {
+                        panic!("{message}");
+                    }
                     self.target.note_miss(&self.miss());
                     return Step::Compute;
                 }

@@ -245,6 +245,7 @@ impl<'a> Sieve<'a> {
         }
         sifted.inputs.extend(self.inputs.iter().map(PathBuf::from));
         kept.extend(in_bundles.into_iter().filter(|_| !are_bundles_intact));
+        #[expect(clippy::mutable_key_type, reason = "its hash leaves out what changes")]
         let mut known = foldhash::HashSet::default();
         sifted.items.extend(kept.into_iter().filter(|it| known.insert(it.clone())).map(Item::One));
         sifted.items.extend(if are_bundles_intact { bundles.to_vec() } else { deeper });

@@ -73,7 +73,9 @@ impl Narration {
     /// Starts the line about the miss, after `prepare`.
     pub(crate) fn announce(&mut self, miss: &Miss) {
         let (Subject { report, name, .. }, reason) = (self.subject, self.reason.take());
-        self.line = reason.map(|reason| MissLine::new(&report.name, name, miss.reason(), reason));
+        self.line = reason
+            .filter(|_| Level::Info.is_on())
+            .map(|reason| MissLine::new(&report.name, name, miss.reason(), reason));
     }
 
     /// Notes how the call ended, for its line and for the reasons of later ones.
