@@ -7,6 +7,7 @@ pub enum Unit {
     Seconds,
     Bytes,
     Count,
+    Percent,
 }
 
 /// A figure is none if it could not be measured here.

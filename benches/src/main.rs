@@ -67,6 +67,12 @@ enum Child {
     BatchScript { items: u64 },
     #[command(hide = true)]
     BatchMisses { first: u64, items: u64 },
+    #[command(hide = true)]
+    Footprint {
+        entries: usize,
+        #[arg(long)]
+        bounded: bool,
+    },
 }
 
 fn main() -> anyhow::Result<()> {
@@ -76,6 +82,9 @@ fn main() -> anyhow::Result<()> {
         Some(Child::BatchScript { items }) => return rows::batch::script(items),
         Some(Child::BatchMisses { first, items }) => {
             return rows::packs::batch_script(first, items);
+        }
+        Some(Child::Footprint { entries, bounded }) => {
+            return rows::footprint::fill(entries, bounded);
         }
         None => {}
     }

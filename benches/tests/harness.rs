@@ -5,7 +5,8 @@ use std::{fs, process::Command};
 use tempfile::TempDir;
 
 /// Every row but `commands` and `cold-build`, which compile other programs.
-const ROWS: &str = "memory-u64 memory-str memory-struct memory-threads disk-hit disk-miss \
+const ROWS: &str = "memory-u64 memory-str memory-struct memory-threads memory-ttl \
+    memory-options memory-bounded memory-zipf memory-entry disk-hit disk-miss \
     disk-usage array-hit array-store array-memory vec-hit scale-hit start-up scale-miss \
     packed million full-insert upkeep-pause namespaces batch keying keying-records remote \
     nested-memory strings-memory";

@@ -59,6 +59,7 @@ pub use front::{
     caches::{DiskCache, MemoryCache},
     context::{CallContext, untracked, untracked_async},
     declare::{depends_on, depends_on_env, glob, produces},
+    isolation::{isolated, isolated_async},
 };
 pub use key::{
     canonical_json,
@@ -67,7 +68,7 @@ pub use key::{
     signature,
 };
 pub use memo_macros::{Key, memoize};
-pub use report::stats::{MissReasons, Stats, stats};
+pub use report::stats::{MissReasons, Stats, all_stats, stats};
 pub use value::{array::Array, element::Element};
 
 /// What the macros' expansions call. It is no part of the API, and changes without notice.
@@ -95,7 +96,14 @@ pub mod __private {
     }
 
     pub use crate::{
-        call::{Request, batch::Batch, shape::fallible, typed::No},
+        call::{
+            Request,
+            batch::Batch,
+            failure::{keeping_errors, require_cloneable_error},
+            shape::fallible,
+            typed::No,
+            weight::{bytes, weight},
+        },
         deps::frame::Reach,
         front::{
             codec::{Compressible, WithCodec, codec},
@@ -103,11 +111,14 @@ pub mod __private {
             lossy::{SeenHashes, hashable},
             paths::{One, Optional, Several},
             probe::{
-                Nothing, argument, copy, each, item, never, require_disk, require_memory, result,
-                sendable, tiers, value,
+                Nothing, argument, copy, each, item, never, own_ttl, require_disk, require_memory,
+                result, sendable, tiers, value,
             },
         },
-        key::keyed::{WithFiles, has_same_key},
+        key::{
+            Draft,
+            keyed::{WithFiles, has_same_key},
+        },
     };
 }
 

@@ -2,20 +2,19 @@
 
 use std::time::Duration;
 
-use crate::{
-    report::Miss,
-    runtime::clock::{self, Time},
-    store::Meta,
-    value::Coding,
-};
+use crate::{memory::Limits, report::Miss, runtime::clock::Time, store::Meta, value::Coding};
 
 /// How far ahead another host's clock may be.
 const SKEW: Duration = Duration::from_secs(300);
 
 /// A call's options that are no part of its key.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Policy {
+pub struct Policy {
     pub(crate) ttl: Option<Duration>,
+    /// Whether each value has a `ttl` of its own. With `ttl` too, the shorter counts.
+    pub(crate) ttl_from: bool,
+    pub(crate) stale_while_refresh: Option<Duration>,
+    pub(crate) cache_err: Option<Duration>,
     /// Under `Mode::Refresh`, the time before which results are stale.
     pub(crate) refreshed_at: Option<Time>,
     pub(crate) stale_if_error: bool,
@@ -24,7 +23,7 @@ pub(crate) struct Policy {
     /// Whether a miss must panic.
     pub(crate) is_cache_only: bool,
     pub(crate) wait: Option<Duration>,
-    pub(crate) max_entries: Option<usize>,
+    pub(crate) limits: Limits,
     pub(crate) coding: Coding,
 }
 
@@ -33,7 +32,7 @@ pub(crate) enum Verdict {
     Fresh,
     /// Fresh, provided that what it depends on is unchanged.
     CheckDependencies,
-    /// Too old to answer the call, though `stale_if_error` may fall back on it.
+    /// Too old to answer the call, though `stale_if_error` or `stale_while_refresh` may use it.
     Stale(Miss),
     /// Of no use to this call.
     Refused(Miss),
@@ -56,7 +55,7 @@ pub(crate) fn judge(policy: &Policy, meta: &Meta, now: Time) -> Verdict {
             return Verdict::Stale(Miss::FromTheFuture);
         }
     }
-    match policy.ttl {
+    match policy.ttl_of(meta) {
         Some(_) if meta.aged_from == Time::default() => Verdict::Stale(Miss::BuiltOnStale),
         Some(ttl) if meta.aged_from.plus(ttl) <= now => {
             Verdict::Stale(Miss::Expired { age: now.since(meta.aged_from), ttl })
@@ -72,14 +71,70 @@ impl Policy {
     /// If not, `judge` ignores its `now`.
     #[inline(always)]
     pub(crate) fn reads_clock(&self) -> bool {
-        self.ttl.is_some() || self.refreshed_at.is_some()
+        self.ttl.is_some() || self.ttl_from || self.refreshed_at.is_some()
     }
 
-    /// How long memory must keep a value, in nanoseconds.
+    /// A value that was stored without `ttl_from` has an unknown lifetime, so it counts as expired.
     #[inline(always)]
-    pub(crate) fn lifetime(&self) -> u64 {
-        self.ttl.filter(|_| !self.stale_if_error).map_or(u64::MAX, clock::nanos)
+    pub(crate) fn ttl_of(&self, meta: &Meta) -> Option<Duration> {
+        if !self.ttl_from || meta.is_none {
+            return self.ttl;
+        }
+        Some(meta.own_ttl.unwrap_or_default().min(self.ttl.unwrap_or(Duration::MAX)))
     }
+
+    /// Until when memory must keep a result.
+    #[inline(always)]
+    pub(crate) fn keep_until(&self, meta: &Meta) -> Time {
+        self.end_of_grace(meta).filter(|_| !self.stale_if_error).unwrap_or(Time::NEVER)
+    }
+
+    /// Whether a stale result may be returned while another caller computes.
+    pub(crate) fn is_in_grace(&self, meta: &Meta, now: Time) -> bool {
+        self.stale_while_refresh.is_some()
+            && self.refreshed_at.is_none()
+            && meta.created <= now.plus(SKEW)
+            && self.end_of_grace(meta).is_some_and(|end| now < end)
+    }
+
+    #[inline(always)]
+    fn end_of_grace(&self, meta: &Meta) -> Option<Time> {
+        let grace = self.stale_while_refresh.unwrap_or_default();
+        Some(meta.aged_from.plus(self.ttl_of(meta)?).plus(grace))
+    }
+
+    /// The policy for the errors that `cache_err` keeps.
+    pub(crate) fn for_errors(&self) -> Option<Self> {
+        let limits = Limits { max_entries: self.limits.max_entries, ..Limits::default() };
+        let (ttl, refreshed_at) = (Some(self.cache_err?), self.refreshed_at);
+        Some(Self { ttl, refreshed_at, limits, ..Self::default() })
+    }
+}
+
+/// The methods that an expansion calls, each named as its option is.
+macro_rules! setters {
+    ($($option:ident($($name:ident: $type:ty)?) { $($field:ident).+ = $value:expr })*) => {
+        #[allow(missing_docs, reason = "they are for `__private`")]
+        impl Policy {
+            $(#[cfg_attr(not(debug_assertions), inline(always))]
+            pub fn $option(&mut self $(, $name: $type)?) {
+                self.$($field).+ = $value;
+            })*
+        }
+    };
+}
+
+setters! {
+    ttl(ttl: Duration) { ttl = Some(ttl) }
+    ttl_from() { ttl_from = true }
+    stale_while_refresh(grace: Duration) { stale_while_refresh = Some(grace) }
+    cache_err(ttl: Duration) { cache_err = Some(ttl) }
+    wait(wait: Duration) { wait = Some(wait) }
+    max_entries(bound: usize) { limits.max_entries = Some(bound) }
+    max_bytes(bound: u64) { limits.max_bytes = Some(bound) }
+    idle(idle: Duration) { limits.idle = Some(idle) }
+    cache_none() { cache_none = true }
+    stale_if_error() { stale_if_error = true }
 }
 
 #[cfg(test)]
@@ -94,6 +149,7 @@ mod tests {
             let meta = Meta {
                 created,
                 aged_from: created,
+                own_ttl: None,
                 took_micros: 0,
                 has_dependencies: false,
                 is_none: false,

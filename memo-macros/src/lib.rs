@@ -30,19 +30,23 @@ use proc_macro::TokenStream;
 ///
 /// It works on functions and methods, generic or `async`. Arguments are `Serialize` or `Key`.
 /// Values in memory are `Clone + Send + Sync + 'static`; on disk, `Serialize + DeserializeOwned +
-/// 'static`, unless they have a `codec`. An `Err` is never stored.
+/// 'static`, unless they have a `codec`. An `Err` is kept only with `cache_err`.
 ///
 /// | option | meaning |
 /// |---|---|
 /// | `cache = "name"` | the group that is counted and cleared together; by default, the function's name |
 /// | `memory`, `disk` | where results live: memory by default, and with both, memory in front of disk |
 /// | `ttl = "12h"` | when a result is stale; also a `Duration` expression |
+/// | `ttl_from = \|value\| duration` | as `ttl`, from the value |
+/// | `stale_while_refresh = "30s"` | for this long past the `ttl`, one caller computes and the others get the old value |
+/// | `cache_err = "5s"` | keep an `Err` in memory for this long |
 /// | `stale_if_error` | when the body returns `Err`, return a stale value if there is one |
 /// | `version = 3` | stands in for the code fingerprint: edits no longer invalidate, a new version does |
 /// | `costly` | never evict the results, and stop at a change that would leave them behind |
 /// | `migrate = convert` | converts stored results of an old type |
 /// | `namespace = expr` | run-time parameters that are common to all keys |
 /// | `skip(a, b)` | arguments to leave out of the key, `self` included |
+/// | `secret(a, b)` | arguments that count by a digest, and appear in no file or message |
 /// | `key = expr` | stands for the arguments, but not for `self` |
 /// | `files(a, b)` | paths that count by content: arguments, or any expressions |
 /// | `ignore(".git", "*.pyc")` | globs to leave out of input folders |
@@ -58,6 +62,8 @@ use proc_macro::TokenStream;
 /// | `compress` | compresses the stored value; needs the feature `zstd` |
 /// | `dir = expr` | this function's cache root |
 /// | `max_entries = n` | a bound on this function's entries in memory |
+/// | `max_bytes = "4GiB"`, `weigh = \|value\| bytes` | likewise, by weight |
+/// | `idle = "10m"` | drop an entry from memory when it is unused for this long |
 /// | `wait = "30s"` | the longest wait for another caller's computation |
 /// | `batch = items`, `batch_size = n` | one entry for each item; the body gets the missing ones |
 /// | `controls` | also emit `NAME_peek` and `NAME_forget` |

@@ -44,6 +44,7 @@ fn with_unit(figure: f64, unit: Unit) -> String {
         Unit::Seconds => (figure * 1e9, ["ns", "µs", "ms", "s"]),
         Unit::Bytes => (figure, ["B", "kB", "MB", "GB"]),
         Unit::Count => return format!("{figure:.0}"),
+        Unit::Percent => return three_digits(figure) + "%",
     };
     let mut at = 0;
     while figure >= 999.5 && at + 1 < names.len() {

@@ -1,13 +1,23 @@
 //! Hits in memory, on a thousand keys in turn.
 
-use std::{cell::Cell, hint::black_box, sync::Barrier, thread, time::Instant};
+use std::{
+    cell::Cell,
+    hint::black_box,
+    sync::Barrier,
+    thread,
+    time::{Duration, Instant},
+};
 
 use anyhow::ensure;
 use cached::macros::{cached, concurrent_cached};
+use memo::Mode;
 use serde::Serialize;
 
 use super::Measured;
-use crate::{bench::Bench, line::beside};
+use crate::{
+    bench::Bench,
+    line::{Line, beside},
+};
 
 const KEYS: u64 = 1000;
 const PASSES: usize = 500;
@@ -67,8 +77,66 @@ pub fn integer(bench: &Bench) -> Measured {
         .with("comemo", || hits(passes, &keys, |&key| comemo_integer(key)))
         .with("memoize", || hits(passes, &keys, |&key| memoize_integer(key)))
         .medians()?;
-    let baselines = [("cached", Some(1.5)), ("comemo", None), ("memoize", None)];
+    let baselines = [("cached", Some(1.2)), ("comemo", None), ("memoize", None)];
     Ok(beside("memory hit, `u64` key", &figures, &baselines))
+}
+
+#[memo::memoize(ttl = "1h")]
+fn memo_ttl(key: u64) -> u64 {
+    body(key)
+}
+
+#[memo::memoize(ttl = black_box(Duration::from_secs(3600)))]
+fn memo_ttl_expression(key: u64) -> u64 {
+    body(key)
+}
+
+#[cached(ttl_secs = 3600)]
+fn cached_ttl(key: u64) -> u64 {
+    body(key)
+}
+
+pub fn ttl(bench: &Bench) -> Measured {
+    const CACHED: &str = "cached with a TTL";
+    let (passes, keys) = (bench.size(PASSES), Vec::from_iter(0..KEYS));
+    let works = ["memory hit with a `ttl`", "memory hit with a `ttl` expression"];
+    let figures = bench
+        .race(ROUNDS)
+        .with(works[0], || hits(passes, &keys, |&key| memo_ttl(key)))
+        .with(works[1], || hits(passes, &keys, |&key| memo_ttl_expression(key)))
+        .with(CACHED, || hits(passes, &keys, |&key| cached_ttl(key)))
+        .medians()?;
+    Ok(works.map(|work| Line::new(work, &figures, work, CACHED).at_most(1.0)).into())
+}
+
+#[memo::memoize(key = key)]
+fn memo_key(key: u64) -> u64 {
+    body(key)
+}
+
+#[memo::memoize(namespace = black_box("base"))]
+fn memo_namespace(key: u64) -> u64 {
+    body(key)
+}
+
+#[memo::memoize(memory, disk, version = 1)]
+fn memo_front(key: u64) -> u64 {
+    body(key)
+}
+
+pub fn options(bench: &Bench) -> Measured {
+    const PLAIN: &str = "memo's plain hit";
+    let (passes, keys, root) = (bench.size(PASSES), Vec::from_iter(0..KEYS), bench.folder()?);
+    let works =
+        ["memory hit with `key`", "memory hit with `namespace`", "memory hit in front of the disk"];
+    let race = bench
+        .race(ROUNDS)
+        .with(works[0], || hits(passes, &keys, |&key| memo_key(key)))
+        .with(works[1], || hits(passes, &keys, |&key| memo_namespace(key)))
+        .with(works[2], || hits(passes, &keys, |&key| memo_front(key)))
+        .with(PLAIN, || hits(passes, &keys, |&key| memo_integer(key)));
+    let figures = memo::with_mode(Mode::On, || memo::with_dir(&root, || race.medians()))?;
+    Ok(works.map(|work| Line::new(work, &figures, work, PLAIN).at_most(1.3)).into())
 }
 
 fn number_in(text: &str) -> u64 {
@@ -106,7 +174,7 @@ pub fn text(bench: &Bench) -> Measured {
         .with("cached", || hits(passes, &keys, |key| cached_text(key)))
         .with("memoize", || hits(passes, &keys, |key| memoize_text(key.clone())))
         .medians()?;
-    let baselines = [("comemo", Some(0.8)), ("cached", None), ("memoize", None)];
+    let baselines = [("comemo", Some(0.7)), ("cached", None), ("memoize", None)];
     Ok(beside("memory hit, 30-byte `&str`", &figures, &baselines))
 }
 
@@ -154,7 +222,7 @@ pub fn config(bench: &Bench) -> Measured {
         .with("cached", || hits(passes, &keys, cached_config))
         .with("memoize", || hits(passes, &keys, |key| memoize_config(key.clone())))
         .medians()?;
-    let baselines = [("comemo", Some(0.9)), ("cached", None), ("memoize", None)];
+    let baselines = [("comemo", Some(0.8)), ("cached", None), ("memoize", None)];
     Ok(beside("memory hit, small config struct", &figures, &baselines))
 }
 

@@ -1,8 +1,10 @@
 //! The measurements, by the names that select them.
 
 pub mod batch;
+mod bounded;
 mod build;
 mod eviction;
+pub mod footprint;
 mod growth;
 mod keying;
 mod large;
@@ -19,11 +21,16 @@ pub type Measured = anyhow::Result<Vec<Line>>;
 
 type Row = (&'static str, fn(&Bench) -> Measured);
 
-pub const ROWS: [Row; 27] = [
+pub const ROWS: [Row; 32] = [
     ("memory-u64", memory::integer),
     ("memory-str", memory::text),
     ("memory-struct", memory::config),
     ("memory-threads", memory::two_threads),
+    ("memory-ttl", memory::ttl),
+    ("memory-options", memory::options),
+    ("memory-bounded", bounded::two_threads),
+    ("memory-zipf", bounded::zipf),
+    ("memory-entry", footprint::entry),
     ("disk-hit", small::hit),
     ("disk-miss", small::miss),
     ("disk-usage", small::usage),

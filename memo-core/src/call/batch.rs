@@ -6,6 +6,7 @@ use std::{
     marker::PhantomData,
     ops::ControlFlow::{self, Break, Continue},
     sync::Arc,
+    time::Duration,
 };
 
 use super::{
@@ -252,6 +253,7 @@ where
         _whole: W,
         output: W::Output,
         worth_storing: impl Fn(&Value<R>) -> bool,
+        ttl_from: impl Fn(&Value<R>) -> Option<Duration>,
         equal: Equality<Value<R>>,
     ) -> ControlFlow<W::Output> {
         let chunk = &mut self.queues.chunk;
@@ -276,7 +278,8 @@ where
             "`{name}` returned {returned} results for {given} items; a batch function returns one for each item"
         );
         for ((index, lookup), output) in chunk.drain(..).zip(outputs) {
-            let (commit, result) = single::settle::<R>(lookup, output, took, &worth_storing, equal);
+            let (commit, result) =
+                single::settle::<R>(lookup, output, took, &worth_storing, &ttl_from, equal);
             self.commits.push(commit);
             self.results[index] = Some(match result {
                 Break(output) => output,

@@ -34,6 +34,10 @@ pub(super) struct Commit {
     took: Duration,
     /// The value for memory, where none is a stored `None`. It is absent if nothing is stored.
     value: Option<Option<Shared>>,
+    /// Likewise for a result that is no entry, but that others may get: a `None` for the waiters, or
+    /// the error for `cache_err`.
+    passing: Option<Option<Shared>>,
+    own_ttl: Option<Duration>,
     encoded: Option<Encoded>,
     /// What each tier has taken, from the nearest on.
     written: Vec<Written>,
@@ -49,8 +53,9 @@ impl Commit {
         forms: Result<Forms, Unstored>,
         took: Duration,
     ) -> Self {
+        let own_ttl = forms.as_ref().ok().and_then(|forms| forms.own_ttl);
         let (value, encoded, unstored) = match forms {
-            Ok(Forms { shared, encoded: Some(Err(cause)) }) => {
+            Ok(Forms { shared, encoded: Some(Err(cause)), .. }) => {
                 let name = target.source.name();
                 let message = format_args!(
                     "a result of `{name}` is returned but not stored on disk: {cause}"
@@ -58,7 +63,7 @@ impl Commit {
                 target.report().warn(Warning::Value, message);
                 (Some(shared), None, Some(Unstored::Unencodable))
             }
-            Ok(Forms { shared, encoded }) => (Some(shared), encoded.and_then(Result::ok), None),
+            Ok(Forms { shared, encoded, .. }) => (Some(shared), encoded.and_then(Result::ok), None),
             Err(why) => (None, None, Some(why)),
         };
         Self {
@@ -70,10 +75,25 @@ impl Commit {
             created: Time::now(),
             took,
             value,
+            passing: (unstored == Some(Unstored::Nothing)).then_some(None),
+            own_ttl,
             encoded,
             written: Vec::new(),
             unstored,
         }
+    }
+
+    /// Adds the error of a failure, under `cache_err`.
+    pub(super) fn with_error(mut self, error: Option<Shared>) -> Self {
+        if error.is_some() && self.target.place.writes() {
+            self.passing = Some(error);
+        }
+        self
+    }
+
+    /// Whether another caller may get this result, so that it needs a record.
+    fn is_shared(&self) -> bool {
+        self.value.is_some() || self.passing.is_some()
     }
 
     pub(super) fn flight(&self) -> &SingleFlight {
@@ -137,7 +157,9 @@ impl Commit {
     }
 
     fn refuse(&mut self, why: Unstored) {
-        (self.value, self.encoded, self.unstored) = (None, None, Some(why));
+        if self.passing.take().is_none() {
+            (self.value, self.encoded, self.unstored) = (None, None, Some(why));
+        }
     }
 
     /// The items of a batch share inputs, so `checked` remembers which of them are unchanged.
@@ -151,7 +173,8 @@ impl Commit {
                 checked[checked.len() - 1].1
             })
         };
-        if self.value.is_some() && !inputs.iter().all(is_unchanged) {
+        let has_changed = self.is_shared() && !inputs.iter().all(is_unchanged);
+        if has_changed && self.passing.take().is_none() {
             let name = self.target.source.name();
             self.target.report().warn(
                 Warning::InputChanged,
@@ -170,15 +193,22 @@ impl Commit {
         commits: &mut [Self],
         Body { recording, checkpoint, .. }: Body,
     ) -> Option<Arc<Saver>> {
-        let target =
-            &commits.iter().find(|commit| commit.unstored != Some(Unstored::Failed))?.target;
-        target
-            .callers
-            .iter()
-            .zip(target.policy.ttl)
-            .for_each(|(callers, ttl)| callers.hand_up_age(recording.aged_from(), ttl));
-        let target = &commits.iter().find(|commit| commit.value.is_some())?.target;
-        target.note_calls(&recording);
+        let (aged_from, callee_ages) = (recording.aged_from(), recording.callee_ages());
+        let own_age = |commit: &Self| {
+            let ttl = commit.own_ttl?.min(commit.target.policy.ttl.unwrap_or(Duration::MAX));
+            Some((callee_ages.aged_from(ttl).min(commit.created), ttl))
+        };
+        for commit in commits.iter().filter(|commit| commit.unstored != Some(Unstored::Failed)) {
+            let age = own_age(commit).or(commit.target.policy.ttl.map(|ttl| (aged_from, ttl)));
+            if let Some((callers, (from, ttl))) = commit.target.callers.as_ref().zip(age) {
+                callers.hand_up_age(from, ttl);
+            }
+        }
+        let stores = commits.iter().any(|commit| commit.value.is_some());
+        let target = &commits.iter().find(|commit| commit.is_shared())?.target;
+        if stores {
+            target.note_calls(&recording);
+        }
         // Of a batch's inputs, only those of all its items are in every key.
         let is_common = |input: &&Arc<Input>| {
             commits
@@ -190,18 +220,26 @@ impl Commit {
         let sealed = recording.seal(&Surroundings {
             inputs,
             attachments: &target.attachments(),
-            restores: target.restores,
+            restores: target.restores && stores,
         });
         match &sealed {
             Ok((_, None)) => {}
+            Err(_) if !stores => {}
             Ok((_, Some(error))) => report.warn(Warning::Restore, format_args!("the outputs of `{name}` are not kept for `restore`: {error}")),
             Err(Unsound(why)) => report.warn(
                 Warning::DependencyChanged,
                 format_args!("the result of `{name}` is returned but not stored, because while it ran, {why}; if the result does not depend on that, put its use in `memo::untracked`"),
             ),
         }
-        for commit in commits.iter_mut().filter(|commit| commit.value.is_some()) {
+        for commit in commits.iter_mut().filter(|commit| commit.is_shared()) {
             match &sealed {
+                Ok((record, _)) if commit.own_ttl.is_some() => {
+                    let mut own = record.as_deref().cloned().unwrap_or_default();
+                    let from = own_age(commit).map(|(from, _)| from);
+                    own.aged_from = from.filter(|from| *from < commit.created);
+                    own.own_ttl = commit.own_ttl;
+                    commit.record = Some(Arc::new(own));
+                }
                 Ok((record, _)) => commit.record = record.clone(),
                 Err(_) => commit.refuse(Unstored::DependencyChanged),
             }
@@ -212,7 +250,10 @@ impl Commit {
     /// An entry is stored after what it refers to. The results of one run have one record.
     fn store_attachments(commits: &[Self], tier: usize) {
         let is_stored = |commit: &&Self| {
-            commit.target.place.writes() && commit.record.is_some() && commit.written.len() == tier
+            commit.target.place.writes()
+                && commit.value.is_some()
+                && commit.record.is_some()
+                && commit.written.len() == tier
         };
         if let Some(Self { target, record: Some(record), .. }) = commits.iter().find(is_stored) {
             target.attachments().store(record, tier);
@@ -269,16 +310,28 @@ impl Commit {
     }
 
     fn cached(&self) -> Option<Cached> {
-        let value = self.value.clone().filter(|_| self.target.source.table.is_some())?;
-        Some(Cached {
-            value,
+        self.value
+            .as_ref()
+            .filter(|_| self.target.source.table.is_some())
+            .map(|value| self.as_cached(value))
+    }
+
+    fn as_cached(&self, value: &Option<Shared>) -> Cached {
+        Cached {
+            value: value.clone(),
             created: self.created,
             took_micros: clock::nanos(self.took) / 1000,
             record: self.record.clone(),
-        })
+        }
     }
 
     fn keep_in_memory(&mut self) {
+        if let Some(error @ Some(_)) = &self.passing {
+            let mut error = self.as_cached(error);
+            // An error ages from now, whatever its body has used.
+            error.record.iter_mut().for_each(|record| Arc::make_mut(record).aged_from = None);
+            self.gated(|gate| gate.pass(&mut || self.target.keep_error(&error)));
+        }
         match self.cached() {
             Some(cached)
                 if !self.gated(|gate| gate.pass(&mut || self.target.keep_in_memory(&cached))) =>
@@ -340,7 +393,12 @@ impl Commit {
         let (tiers, cached) = (self.written.len(), self.cached());
         self.flight.release_locks(|index| if index < tiers { End::Stored } else { End::Unstored });
         let has_stored = cached.is_some() || tiers > 0;
-        self.flight.complete(cached, has_stored);
+        if self.unstored == Some(Unstored::Failed) {
+            self.flight.fail();
+        } else {
+            let none = self.passing.as_ref().map(|none| self.as_cached(none));
+            self.flight.complete(cached.or(none), has_stored);
+        }
         let unstored = self.unstored.filter(|_| !matches!(self.target.place, Place::Nowhere(_)));
         self.target.narration.take().into_iter().for_each(|narration| narration.end(unstored));
     }

@@ -11,28 +11,29 @@ use super::{
 };
 use crate::{
     deps::{Filter, Record, frame::Callers},
-    memory::Cached,
+    memory::{Cached, Table},
     policy::{Policy, Verdict, judge},
     report::{Warning, human},
     runtime::clock::{self, Time},
     store::{Meta, entry::Trailer},
 };
 
-/// Judges what memory has under `key`. `take` runs under the table's lock, so it must be quick.
+/// Judges what `table` has under `key`. `take` runs under the table's lock, so it must be quick.
 #[inline(always)]
 pub(super) fn probe_memory<T>(
-    source: &Source,
+    table: Option<&Table>,
     key: impl AsRef<[u64]>,
     policy: &Policy,
     now: Time,
     take: impl FnOnce(&Cached, Verdict) -> Option<T>,
 ) -> Option<T> {
-    source.table?.read(
+    table?.read(
         key,
         #[inline(always)]
         |kept| {
-            kept.mark_used(policy.lifetime());
-            take(&kept.cached, judge(policy, &kept.cached.meta(), now))
+            let meta = kept.cached.meta();
+            kept.mark_used(policy.keep_until(&meta), policy.limits.idle).then_some(())?;
+            take(kept.cached, judge(policy, &meta, now))
         },
     )
 }
@@ -59,7 +60,7 @@ pub(super) fn exit(source: &Source, policy: &Policy, meta: &Meta, occasion: Opti
     let report = source.report();
     let cost = occasion.map_or(0, |occasion| account(source, meta, occasion));
     report.counters.hit(meta.took_micros.saturating_sub(cost));
-    if let Some(ttl) = policy.ttl.filter(|_| source.aging_callers.exist()) {
+    if let Some(ttl) = policy.ttl_of(meta).filter(|_| source.aging_callers.exist()) {
         hand_up_age(source, meta.aged_from, ttl, occasion);
     }
     if report.is_verbose {
@@ -123,16 +124,28 @@ pub(super) fn recall<R: ResultType>(
     valid: impl Fn(&Value<R>) -> bool,
     occasion: Option<&Occasion<'_>>,
 ) -> Result<Output<R>, Refused> {
-    let now = if policy.reads_clock() { Time::now() } else { Time::default() };
+    let now = match policy.refreshed_at {
+        // A refresh doubts a date that is even a moment ahead.
+        Some(_) => Time::now(),
+        None if policy.reads_clock() => Time::upper_bound(),
+        None => Time::default(),
+    };
     let (taken, meta) = probe_memory(
-        source,
+        source.table,
         key,
         policy,
         now,
         #[inline(always)]
-        |cached, verdict| match verdict {
-            Verdict::Fresh => Some((Taken::<R>::from(cached.value.as_ref())?, cached.meta())),
-            _ => None,
+        |cached, verdict| {
+            // What is fresh at the bound is fresh now. Only the rest needs the exact time.
+            let is_fresh = match verdict {
+                Verdict::Stale(_) => {
+                    matches!(judge(policy, &cached.meta(), Time::now()), Verdict::Fresh)
+                }
+                verdict => matches!(verdict, Verdict::Fresh),
+            };
+            is_fresh.then_some(())?;
+            Some((Taken::<R>::from(cached.value.as_ref())?, cached.meta()))
         },
     )
     .ok_or(None)?;

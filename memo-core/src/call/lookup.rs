@@ -18,11 +18,13 @@ use super::{
 };
 use crate::{
     config::Config,
+    deps::Record,
     flight::{Run, pool::Blocked},
     memory::{Cached, Shared},
     policy::Policy,
     report::{Miss, Unstored},
     store::{
+        Meta,
         entry::{Fault, Trailer},
         locks::{Attempt, End},
     },
@@ -82,8 +84,11 @@ impl Lookup {
     /// Takes the key out of `request`. A batch cannot queue for its keys one by one.
     pub(super) fn new(request: &mut Request, run: Arc<Run>, is_batch: bool) -> Box<Self> {
         let (search, target) = (Search::new(request.refused.take()), Target::new(request));
-        let joins_first =
-            !is_batch && target.intent != Intent::Peek && target.source.table.is_some();
+        // A caller that may take a stale value must have looked for one before it would wait.
+        let joins_first = !is_batch
+            && target.intent != Intent::Peek
+            && target.source.table.is_some()
+            && target.policy.stale_while_refresh.is_none();
         let flight = SingleFlight::new(run);
         let mut lookup = Box::new(Self {
             phase: Phase::Resolve,
@@ -117,6 +122,11 @@ impl Lookup {
             }
             let is_searching =
                 self.phase != Phase::Resolve && !matches!(self.target.place, Place::Nowhere(_));
+            let has_missed =
+                matches!(self.phase, Phase::Missed | Phase::Acquire(_) | Phase::Explain);
+            if is_searching && has_missed && self.target.intent != Intent::Peek {
+                self.search.probe_errors(&self.target);
+            }
             if is_searching
                 && let Some((candidate, shared)) = self.search.offer(&self.target, accept)
             {
@@ -125,11 +135,18 @@ impl Lookup {
                         (self.expected, self.phase) = (Some(entry.trailer), Phase::Compute);
                         self.flight.go_alone(&self.target);
                     }
+                    Form::Failure(_) => {
+                        let meta = self.fall_back(accept).unwrap_or(candidate.meta);
+                        return self.leave(&meta, candidate.record.as_deref());
+                    }
                     _ => return self.hit(candidate, shared),
                 }
             }
             if is_searching && self.search.needs_follow_up(&self.target) {
                 return Step::Fetch;
+            }
+            if let Some(meta) = self.take_stale(accept) {
+                return self.leave(&meta, None);
             }
             self.phase = match self.phase {
                 Phase::Resolve | Phase::Probe(_) => return Step::Fetch,
@@ -223,23 +240,34 @@ impl Lookup {
             |value| Cached { value, created: meta.created, took_micros: meta.took_micros, record };
         let (cached, entry) = match form {
             Form::Memory(value) => (cached(value), None),
+            Form::Failure(_) => (cached(None), None),
             Form::Entry(entry, _) => (cached(shared), Some(entry.trailer)),
         };
         if let Some(gate) = self.flight.gate().filter(|_| entry.is_some()) {
             gate.pass(&mut || self.target.keep_in_memory(&cached));
         }
-        let Target { source, policy, began, key_len, callers, filter, .. } = &self.target;
-        let (record, entry) =
-            (cached.record.as_deref().map(|record| (record, &**filter)), entry.as_ref());
-        let occasion =
-            Occasion { began: *began, key_len: *key_len, callers: callers.as_ref(), record, entry };
-        hit::exit(source, policy, &meta, Some(&occasion));
-        self.target.narration.take().into_iter().for_each(|narration| narration.end(None));
+        self.exit(&meta, cached.record.as_deref(), entry.as_ref());
         // Nobody has a reason to queue for a key that is stored.
         self.flight.stop_waiting(true);
         self.flight.release_locks(|_| End::Stored);
         self.flight.complete(self.target.source.table.map(|_| cached), false);
         Step::Hit
+    }
+
+    /// Ends the call with a stale value or a kept error, which is nothing for its waiters to take.
+    fn leave(&mut self, meta: &Meta, record: Option<&Record>) -> Step {
+        self.exit(meta, record, None);
+        self.flight.step_back();
+        Step::Hit
+    }
+
+    fn exit(&mut self, meta: &Meta, record: Option<&Record>, entry: Option<&Trailer>) {
+        let Target { source, policy, began, key_len, callers, filter, .. } = &self.target;
+        let record = record.map(|record| (record, &**filter));
+        let occasion =
+            Occasion { began: *began, key_len: *key_len, callers: callers.as_ref(), record, entry };
+        hit::exit(source, policy, meta, Some(&occasion));
+        self.target.narration.take().into_iter().for_each(|narration| narration.end(None));
     }
 
     /// Takes the blocking step that each of `lookups` has asked for. They are those of one call,
@@ -401,10 +429,26 @@ impl Lookup {
         self.target.place.writes() || self.expected.is_some()
     }
 
-    /// What `stale_if_error` returns in place of a failure.
-    pub(super) fn take_fallback(&mut self) -> Option<Candidate> {
-        let stale =
+    /// Has the caller accept a stale value, if another's computation has failed or is under way.
+    fn take_stale(&mut self, accept: Accept<'_>) -> Option<Meta> {
+        if matches!(self.phase, Phase::Wait(_))
+            && self.search.has_fallback_in_grace(&self.target.policy)
+        {
+            return self.accept_stale(accept);
+        }
+        self.flight.has_seen_failure().then(|| self.fall_back(accept))?
+    }
+
+    /// Has the caller accept what `stale_if_error` returns in place of a failure.
+    pub(super) fn fall_back(&mut self, accept: Accept<'_>) -> Option<Meta> {
+        self.target.policy.stale_if_error.then(|| self.accept_stale(accept))?
+    }
+
+    fn accept_stale(&mut self, accept: Accept<'_>) -> Option<Meta> {
+        let mut stale =
             self.search.take_fallback(&self.target).filter(|_| !self.flight.is_invalidated())?;
+        accept(&mut stale).ok()?;
+        self.target.report().counters.stale.add(1);
         if let Some(callers) = &self.target.callers {
             callers.hand_up_staleness();
             stale
@@ -412,7 +456,7 @@ impl Lookup {
                 .iter()
                 .for_each(|record| callers.hand_up_record(record, &self.target.filter));
         }
-        Some(stale)
+        Some(stale.meta)
     }
 
     /// Takes the body's result, or an inserted one.

@@ -2,7 +2,7 @@
 //!
 //! | file | job |
 //! |---|---|
-//! | `shape`, `typed` | the result's Rust type: where its value is, and how it is copied and encoded |
+//! | `shape`, `failure`, `weight`, `typed` | the result's Rust type: where its value is, and how it is weighed, copied and encoded |
 //! | `migration` | converts an entry of the result's old type |
 //! | `lineage`, `survey` | the code that a namespace has adopted, and the changes that it shows |
 //! | `source` | a function, as the runtime knows it |
@@ -23,6 +23,7 @@ pub(crate) mod batch;
 mod body;
 mod checkpoint;
 mod commit;
+pub(crate) mod failure;
 mod fast_path;
 mod hit;
 mod lineage;
@@ -42,10 +43,12 @@ mod stop;
 mod survey;
 mod target;
 pub(crate) mod typed;
+pub(crate) mod weight;
 
 pub use checkpoint::Checkpoint;
 pub(crate) use fast_path::Callee;
 pub use remove::clear;
+pub(crate) use remove::end_isolation;
 pub use request::Request;
 pub use single::Call;
 pub(crate) use source::Source;

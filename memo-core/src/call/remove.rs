@@ -12,7 +12,8 @@ use crate::{
 };
 
 pub(super) fn from_memory(target: &Target) -> bool {
-    target.source.table.is_some_and(|table| table.remove(&target.key))
+    let tables = target.source.table.iter().chain(target.source.errors.get());
+    tables.filter(|table| table.remove(&target.key)).count() > 0
 }
 
 /// Removes the key from memory and from every tier, and says whether any had it. This blocks.
@@ -58,7 +59,7 @@ pub(super) fn forget(mut target: Target) -> bool {
 /// # Errors
 /// If `name` is no cache name, or an entry cannot be removed.
 pub fn clear(name: &str) -> Result<(), Error> {
-    let cache = Report::of(name);
+    let cache = Report::in_scope(name);
     clear_memory(cache, 0);
     check_cache_name(name)?;
     let own = runtime::registry::<OwnRoots>().get(name).cloned().unwrap_or_default();
@@ -66,10 +67,18 @@ pub fn clear(name: &str) -> Result<(), Error> {
     Vec::from_iter(roots.map(|root| clear_root(cache, root))).into_iter().collect()
 }
 
+/// Drops all that an `isolated` scope has in memory.
+pub(crate) fn end_isolation(id: u32) {
+    for cache in Report::all(id) {
+        Flights::current().invalidate_if(cache, |_| true);
+        Table::of_cache(cache).for_each(|table| table.remove_if(|_| true));
+    }
+}
+
 fn clear_memory(cache: &'static Report, root: u32) {
     let is_in_root = |key: &[u8]| source::root_of(key) == root;
     Flights::current().invalidate_if(cache, is_in_root);
-    Table::of_cache(&cache.name).for_each(|table| table.remove_if(is_in_root));
+    Table::of_cache(cache).for_each(|table| table.remove_if(is_in_root));
 }
 
 fn clear_root(cache: &'static Report, root: &'static Root) -> Result<(), Error> {

@@ -3,7 +3,7 @@
 use std::{
     path::{Path, PathBuf},
     sync::Arc,
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use serde::Serialize;
@@ -14,6 +14,7 @@ use super::{
     place::Place,
     source::{PREFIX, Source},
     typed::{Decoder, InMemory, OnDisk, Output, ResultType, Value},
+    weight::Weigher,
 };
 use crate::{
     Error,
@@ -22,7 +23,7 @@ use crate::{
         scope::{Access, Mode},
     },
     deps::{self, Filter, Input, Use, frame::Callers},
-    key::{Compact, Writer},
+    key::{self, Compact, Writer},
     memory::{self, OwnedWords},
     policy::Policy,
     report::Bypass,
@@ -53,13 +54,14 @@ pub struct Request {
     pub(super) key: Writer,
     /// Where the arguments start in `key`.
     pub(super) head: usize,
-    pub(crate) policy: Policy,
+    pub policy: Policy,
     pub(super) place: Place,
     pub(super) intent: Intent,
     pub(super) is_array: bool,
     pub(super) decoder: Option<Decoder>,
     pub(super) fits: Option<Fits>,
     pub(super) migration: Option<Migration>,
+    pub(super) weigher: Option<Weigher>,
     dir: Option<Result<&'static Root, Error>>,
     pub(super) refused: Refused,
     /// `ignore` and `outputs`.
@@ -83,7 +85,7 @@ impl Request {
     /// Boxed, so that a recursive function has only a pointer in its frame.
     #[inline(never)]
     pub(super) fn new(source: &'static Source) -> Box<Self> {
-        let began = Instant::now();
+        let (source, began) = (source.in_scope(), Instant::now());
         let mut request = Box::new(Self {
             source,
             key: Writer::new(),
@@ -95,6 +97,7 @@ impl Request {
             decoder: None,
             fits: None,
             migration: None,
+            weigher: None,
             dir: None,
             refused: None,
             filter: None,
@@ -129,26 +132,6 @@ impl Request {
         self.restores = true;
     }
 
-    pub fn ttl(&mut self, ttl: Duration) {
-        self.policy.ttl = Some(ttl);
-    }
-
-    pub fn wait(&mut self, wait: Duration) {
-        self.policy.wait = Some(wait);
-    }
-
-    pub fn max_entries(&mut self, bound: usize) {
-        self.policy.max_entries = Some(bound);
-    }
-
-    pub fn cache_none(&mut self) {
-        self.policy.cache_none = true;
-    }
-
-    pub fn stale_if_error(&mut self) {
-        self.policy.stale_if_error = true;
-    }
-
     pub fn decode_with(&mut self, decoder: Option<Decoder>) {
         self.decoder = decoder;
     }
@@ -181,6 +164,21 @@ impl Request {
     #[inline(never)]
     pub fn argument(&mut self, value: &(impl Serialize + ?Sized)) {
         self.key.value(value);
+    }
+
+    /// As `argument`, but only a digest of its text joins the key.
+    #[inline(never)]
+    pub fn secret(&mut self, value: &(impl Serialize + ?Sized)) {
+        match Writer::of(value) {
+            Ok((value, inputs)) => {
+                let digest =
+                    blake3::derive_key("memo secret argument", key::text_of(&value).as_bytes());
+                self.key.value(&format!("secret:{}", key::hex(&digest)));
+                inputs.into_iter().for_each(|input| self.key.input(input));
+            }
+            // Its message may quote the value.
+            Err(_) => self.key.fail(Error::new("a `secret` argument failed to serialize")),
+        }
     }
 
     pub fn env(&mut self, names: &[&str]) {

@@ -12,7 +12,7 @@ use super::{
 use crate::{
     deps::Record,
     memory::{Cached, OwnedWords, Shared},
-    policy::{Verdict, judge},
+    policy::{Policy, Verdict, judge},
     report::{Miss, Warning},
     runtime::clock::Time,
     store::{
@@ -33,7 +33,7 @@ enum Standing {
     Fresh,
     /// Fresh if its dependencies hold, which takes a step that blocks.
     Unchecked,
-    /// Only for `stale_if_error`.
+    /// Only for `stale_if_error` or `stale_while_refresh`.
     Fallback,
 }
 
@@ -63,7 +63,7 @@ pub(super) struct Search {
     other_type: Option<Time>,
     /// The next place in which to look for a result that was set aside; none after the last.
     next_aside: Option<u32>,
-    /// What `stale_if_error` falls back on.
+    /// The newest stale result that may still be of use.
     fallback: Option<Candidate>,
     /// The reason to report if nothing is found. It steers nothing.
     miss: Miss,
@@ -97,6 +97,10 @@ impl Search {
     /// Whether the stored entry must be set aside before another takes its place.
     pub(super) fn has_unfit(&self) -> bool {
         !self.unfit.is_empty()
+    }
+
+    pub(super) fn has_fallback_in_grace(&self, policy: &Policy) -> bool {
+        self.fallback.as_ref().is_some_and(|stale| policy.is_in_grace(&stale.meta, Time::now()))
     }
 
     /// The failed body may have overwritten outputs, so its dependencies are checked only now.
@@ -154,15 +158,36 @@ impl Search {
             (!self.rejected.contains(&cached.created)).then(|| (cached.clone(), verdict))
         };
         let (cached, verdict) =
-            hit::probe_memory(target.source, key.words(), &target.policy, self.began, take)?;
+            hit::probe_memory(target.source.table, key.words(), &target.policy, self.began, take)?;
         let standing = self.standing(target, &cached.meta(), verdict)?;
         Some((cached.into(), standing))
     }
 
-    /// Takes the value that the key's leader has just put in memory.
+    /// Looks for an error that `cache_err` has kept, unless something else is still to be offered.
+    pub(super) fn probe_errors(&mut self, target: &Target) -> Option<()> {
+        let policy = target.policy.for_errors().filter(|_| self.found.is_none())?;
+        let (table, key) = (target.source.errors.get().copied(), OwnedWords::new(&target.key));
+        let take = |error: &Cached, verdict| {
+            let is_fresh = matches!(verdict, Verdict::Fresh | Verdict::CheckDependencies);
+            (is_fresh && !self.rejected.contains(&error.created)).then(|| (error.clone(), verdict))
+        };
+        let (error, verdict) = hit::probe_memory(table, key.words(), &policy, self.began, take)?;
+        let meta = error.meta();
+        let standing = self.standing(target, &meta, verdict)?;
+        self.found = Some((
+            Candidate { meta, record: error.record, form: Form::Failure(error.value?) },
+            standing,
+        ));
+        Some(())
+    }
+
+    /// Takes the result that the key's leader has just given. That may be a `None` which is not stored.
     pub(super) fn receive(&mut self, target: &Target, cached: Cached) {
-        self.found =
-            self.consider(target, &cached.meta()).map(|standing| (cached.into(), standing));
+        let (policy, meta) = (Policy { cache_none: true, ..target.policy }, cached.meta());
+        if !self.rejected.contains(&meta.created) {
+            let standing = self.standing(target, &meta, judge(&policy, &meta, self.began));
+            self.found = standing.map(|standing| (cached.into(), standing));
+        }
     }
 
     /// None if the result is of no use at all.
@@ -172,7 +197,8 @@ impl Search {
     }
 
     fn standing(&mut self, target: &Target, meta: &Meta, verdict: Verdict) -> Option<Standing> {
-        let is_fallback = matches!(verdict, Verdict::Stale(_)) && target.policy.stale_if_error;
+        let is_fallback = matches!(verdict, Verdict::Stale(_))
+            && (target.policy.stale_if_error || target.policy.is_in_grace(meta, self.began));
         match verdict {
             // A result without outputs is none for a call that has some.
             Verdict::Fresh if target.filter.outputs.is_empty() => return Some(Standing::Fresh),

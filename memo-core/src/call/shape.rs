@@ -2,6 +2,8 @@
 
 use std::marker::PhantomData;
 
+use crate::memory::Shared;
+
 pub trait Shape {
     type Output;
     /// What is stored, and what predicates see.
@@ -12,6 +14,16 @@ pub trait Shape {
 
     /// The inverse of `split`. A shape that has no `None` makes nothing of one.
     fn join(value: Option<Self::Value>) -> Option<Self::Output>;
+
+    /// The copy of a failure's error that memory should keep, if any.
+    fn share_failure(_: &Self::Output) -> Option<Shared> {
+        None
+    }
+
+    /// The inverse of `share_failure`.
+    fn recall_failure(_: &Shared) -> Option<Self::Output> {
+        None
+    }
 }
 
 #[diagnostic::on_unimplemented(

@@ -24,7 +24,7 @@ use super::{
     shape::{Shape, rejoin},
     source::Source,
     target::Target,
-    typed::{self, Output, ResultType, Value},
+    typed::{self, InMemory, Output, ResultType, Value},
 };
 use crate::{
     flight::{Run, pool::Blocked},
@@ -67,23 +67,32 @@ pub(super) fn settle<R: ResultType>(
     output: Output<R>,
     took: Duration,
     worth_storing: impl Fn(&Value<R>) -> bool,
+    ttl_from: impl Fn(&Value<R>) -> Option<Duration>,
     equal: Equality<Value<R>>,
 ) -> (Commit, ControlFlow<Output<R>, Option<Value<R>>>) {
+    let mut error = None;
     let (forms, result) = match R::Shape::split(output) {
         Ok(value) if !lookup.wants_result() => (Err(Unstored::ReadOnly), Continue(value)),
         Ok(value) => (
-            typed::forms::<R>(lookup.policy(), value.as_ref(), worth_storing, equal),
+            typed::forms::<R>(lookup.policy(), value.as_ref(), worth_storing, ttl_from, equal),
             Continue(value),
         ),
         Err(failure) => {
+            error = R::Shape::share_failure(&failure);
             (Err(Unstored::Failed), Break(fallback::<R>(&mut lookup).unwrap_or(failure)))
         }
     };
-    (lookup.into_commit(forms, took), result)
+    (lookup.into_commit(forms, took).with_error(error), result)
 }
 
 pub(super) fn fallback<R: ResultType>(lookup: &mut Lookup) -> Option<Output<R>> {
-    Some(typed::accept::<R>(&mut lookup.take_fallback()?, lookup.policy().coding, |_| true).ok()?.0)
+    let coding = lookup.policy().coding;
+    let mut output = None;
+    lookup.fall_back(&mut |candidate| {
+        output = Some(typed::accept::<R>(candidate, coding, |_| true)?.0);
+        Ok(None)
+    })?;
+    output
 }
 
 impl<R: ResultType> Call<R> {
@@ -97,6 +106,11 @@ impl<R: ResultType> Call<R> {
         Value<R>: 'static,
     {
         self.request.migration = Some(Migration::new::<R, Old>(convert));
+    }
+
+    #[inline(never)]
+    pub fn weigh(&mut self, weigh: fn(&Value<R>) -> u64) {
+        self.request.weigher = R::Memory::weigher(weigh);
     }
 
     fn prepare(&mut self, intent: Intent) {
@@ -236,13 +250,14 @@ impl<R: ResultType> Call<R> {
         &mut self,
         output: Output<R>,
         worth_storing: impl Fn(&Value<R>) -> bool,
+        ttl_from: impl Fn(&Value<R>) -> Option<Duration>,
         equal: Equality<Value<R>>,
     ) -> ControlFlow<Output<R>, Option<Value<R>>> {
         let Some(Progress::Computing(lookup, mut body)) = self.progress.take().map(|it| *it) else {
             return Break(output);
         };
         let (commit, result) =
-            settle::<R>(lookup, output, body.recording.stop(), worth_storing, equal);
+            settle::<R>(lookup, output, body.recording.stop(), worth_storing, ttl_from, equal);
         match result {
             Break(_) => Commit::all(vec![commit], Some(body)),
             Continue(_) => {
@@ -262,9 +277,10 @@ impl<R: ResultType> Call<R> {
         &mut self,
         output: Output<R>,
         worth_storing: impl Fn(&Value<R>) -> bool,
+        ttl_from: impl Fn(&Value<R>) -> Option<Duration>,
         equal: Equality<Value<R>>,
     ) -> Output<R> {
-        let result = self.settle(output, worth_storing, equal);
+        let result = self.settle(output, worth_storing, ttl_from, equal);
         self.take_commit().into_iter().for_each(|(commits, body)| Commit::all(commits, body));
         match result {
             Break(output) => output,
@@ -286,7 +302,10 @@ impl<R: ResultType> Call<R> {
     pub(crate) fn insert(&mut self, output: Output<R>) {
         self.prepare(Intent::Insert);
         let lookup = Lookup::new(&mut self.request, Run::on_this_thread(), false);
-        Commit::all(vec![settle::<R>(lookup, output, Duration::ZERO, |_| true, None).0], None);
+        Commit::all(
+            vec![settle::<R>(lookup, output, Duration::ZERO, |_| true, |_| None, None).0],
+            None,
+        );
     }
 
     fn target(&mut self) -> Target {

@@ -63,6 +63,8 @@ pub(super) struct SingleFlight {
     run: Arc<Run>,
     /// How many computations the flight had completed when the call joined it.
     completions: Option<u64>,
+    /// Whether a computation that the call has waited for gave an `Err`.
+    has_seen_failure: bool,
     waiting: Option<Waiting>,
 }
 
@@ -74,6 +76,7 @@ impl SingleFlight {
             flight: None,
             run,
             completions: None,
+            has_seen_failure: false,
             waiting: None,
         }
     }
@@ -110,6 +113,10 @@ impl SingleFlight {
         self.completions.is_some()
     }
 
+    pub(super) fn has_seen_failure(&self) -> bool {
+        self.has_seen_failure
+    }
+
     /// Joins the flight for this key, which settles the role. Returns the value of a computation
     /// that the call has waited for.
     pub(super) fn join(&mut self, target: &Target) -> Option<Cached> {
@@ -133,6 +140,13 @@ impl SingleFlight {
                 self.role = Role::Leader(lead);
             }
             Joined::Completed(result) => return result,
+            // After one failure the waiters join again, and one of them tries. After a second, all
+            // do, so that a lasting fault forms no queue.
+            Joined::Failed { is_repeated } => {
+                if !std::mem::replace(&mut self.has_seen_failure, true) && !is_repeated {
+                    self.role = Role::Undecided;
+                }
+            }
             Joined::Cycle => {}
         }
         None
@@ -207,6 +221,13 @@ impl SingleFlight {
             .iter()
             .filter(|_| leads || has_stored)
             .for_each(|flight| flight.complete(result.clone()));
+        self.role = Role::Alone;
+    }
+
+    /// As `complete`, for an `Err`.
+    pub(super) fn fail(&mut self) {
+        let leads = matches!(&self.role, Role::Leader(lead) if lead.is_current());
+        self.flight.iter().filter(|_| leads).for_each(|flight| flight.fail());
         self.role = Role::Alone;
     }
 

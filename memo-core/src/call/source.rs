@@ -2,9 +2,10 @@
 
 use std::{
     any::Any,
+    collections::BTreeMap,
     sync::{
         Arc, OnceLock,
-        atomic::{AtomicBool, AtomicU32},
+        atomic::{AtomicBool, AtomicU32, Ordering::Relaxed},
     },
 };
 
@@ -18,7 +19,7 @@ use crate::{
     key::{self, KeyText},
     memory::Table,
     report::Report,
-    runtime::{self, sync::RwLock},
+    runtime::{self, per_thread, sync::RwLock},
     store::{Description, Namespace, Tier},
 };
 
@@ -34,6 +35,8 @@ pub(crate) struct Source {
     id: u32,
     pub(super) subject: Subject,
     pub(super) table: Option<&'static Table>,
+    /// The errors that `cache_err` keeps.
+    pub(super) errors: OnceLock<&'static Table>,
     /// All of the description but the `namespace` value; none unless results persist.
     pub(crate) description: Option<Description>,
     /// Whether another function has the same namespaces, so that neither may use them.
@@ -51,6 +54,14 @@ pub(crate) struct Source {
 
 #[derive(Default)]
 struct SourceCount(u32);
+
+/// What `isolated` scopes use in place of each source and each table, by the scope's id.
+#[derive(Default)]
+struct StandIns {
+    sources: BTreeMap<(u32, u32), &'static Source>,
+    /// By address, since the instantiations of a function share one.
+    tables: BTreeMap<(u32, usize), &'static Table>,
+}
 
 /// A namespace, and what has been found out about it in one root.
 pub(super) struct KnownNamespace {
@@ -82,6 +93,7 @@ impl Source {
             id: count.0,
             subject,
             table,
+            errors: OnceLock::new(),
             description,
             is_contested: false.into(),
             callee: code.map_or(frame::API, |(name, _)| name),
@@ -90,6 +102,27 @@ impl Source {
             costly_hits: 0.into(),
             codec: OnceLock::new(),
         }))
+    }
+
+    /// This source or, in an `isolated` scope, one like it with its own memory and statistics.
+    pub(super) fn in_scope(&'static self) -> &'static Self {
+        let isolation = per_thread::isolation();
+        if isolation == 0 {
+            return self;
+        }
+        let report = Report::in_scope(&self.report().name);
+        let StandIns { sources, tables } = &mut *runtime::registry::<StandIns>();
+        let stand_in = *sources.entry((isolation, self.id)).or_insert_with(|| {
+            let table = self.table.map(|table| {
+                let id = (isolation, std::ptr::from_ref(table).addr());
+                *tables.entry(id).or_insert_with(|| Table::new(report))
+            });
+            let subject = Subject { report, ..self.subject.clone() };
+            let code = self.reach.map(|reach| (self.callee, reach));
+            Self::new(subject, table, self.description.clone(), code)
+        });
+        stand_in.is_contested.store(self.is_contested.load(Relaxed), Relaxed);
+        stand_in
     }
 
     #[inline(always)]

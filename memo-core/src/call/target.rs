@@ -1,6 +1,9 @@
 //! A call's key once it is whole, in the forms that memory and the tiers know it by.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use super::{
     lineage::Found,
@@ -9,16 +12,16 @@ use super::{
     request::{Intent, Request},
     source::{self, KnownNamespace, PREFIX, Source},
     typed::Decoder,
+    weight::Weigher,
 };
 use crate::{
     Error,
     deps::{self, Attachments, Checker, Filter, Input, Record, Recording, Use, frame::Callers},
     explain::{self, Narration, Site},
     key::{KeyText, RememberedKey, outline::Outline},
-    memory::{self, Cached},
+    memory::{self, Cached, Table},
     policy::Policy,
     report::{Bypass, Miss, Report, Warning},
-    runtime::clock::Time,
     store::{EntryId, Namespace},
 };
 
@@ -45,6 +48,7 @@ pub(super) struct Target {
     /// The compact key and the length of its head, until the files' digests complete it.
     unresolved: Option<(Vec<u8>, usize)>,
     is_array: bool,
+    weigher: Option<Weigher>,
 }
 
 /// The bundles of dependencies that one step has found to hold.
@@ -92,6 +96,7 @@ impl Target {
             narration: Narration::new(&source.subject, policy.is_cache_only),
             unresolved: Some((Vec::new(), head)),
             is_array,
+            weigher: request.weigher.take(),
         };
         if let Some((callers, callee)) = target.callers.as_ref().zip(source.description.as_ref()) {
             callers.note_call((&callee.cache, &callee.function));
@@ -209,7 +214,8 @@ impl Target {
     pub(super) fn record(&self) -> Recording {
         Recording::begin(
             self.source.reach,
-            self.policy.ttl,
+            // Any `ttl` will do to make the callees tell their ages.
+            self.policy.ttl.or(self.policy.ttl_from.then_some(Duration::ZERO)),
             self.filter.clone(),
             self.context.clone(),
             self.callers.clone(),
@@ -256,10 +262,44 @@ impl Target {
 
     pub(super) fn keep_in_memory(&self, cached: &Cached) {
         if let Some(table) = self.source.table {
-            let expires = Time(cached.meta().aged_from.0.saturating_add(self.policy.lifetime()));
-            self.policy.ttl.inspect(|_| table.sweep(Time::now()));
-            table.insert(&self.key, cached.clone(), expires, self.policy.max_entries);
+            let expires = self.policy.keep_until(&cached.meta());
+            table.insert(
+                &self.key,
+                cached.clone(),
+                self.weigh(cached),
+                expires,
+                &self.policy.limits,
+            );
         }
+    }
+
+    /// For `cache_err`.
+    pub(super) fn keep_error(&self, error: &Cached) {
+        if let Some(policy) = self.policy.for_errors() {
+            let table = self.source.errors.get_or_init(|| Table::new(self.report()));
+            table.insert(
+                &self.key,
+                error.clone(),
+                0,
+                policy.keep_until(&error.meta()),
+                &policy.limits,
+            );
+        }
+    }
+
+    fn weigh(&self, cached: &Cached) -> u64 {
+        let Some((weigher, value)) = self.weigher.as_ref().zip(cached.value.as_ref()) else {
+            return 0;
+        };
+        let weight = weigher.weigh(value);
+        if let Some(most) = self.policy.limits.max_bytes.filter(|most| weight > *most) {
+            let name = self.source.name();
+            self.report().warn(
+                Warning::TooHeavy,
+                format_args!("a result of `{name}` weighs {weight} bytes, and `max_bytes` is {most}; it is returned but not kept in memory"),
+            );
+        }
+        weight
     }
 
     /// Whether `explain` has anything to read.

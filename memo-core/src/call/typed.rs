@@ -1,10 +1,10 @@
 //! All that needs a result's Rust type: copying its value in and out of memory, and encoding it.
 
-use std::{any::Any, sync::Arc};
+use std::{any::Any, sync::Arc, time::Duration};
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::shape::Shape;
+use super::{shape::Shape, weight::Weigher};
 use crate::{
     deps::Record,
     memory::{Cached, Shared},
@@ -32,6 +32,10 @@ pub trait InMemory<V> {
     fn recall(_: &Shared) -> Option<V> {
         None
     }
+
+    fn weigher(_: fn(&V) -> u64) -> Option<Weigher> {
+        None
+    }
 }
 
 impl<V> InMemory<V> for No {}
@@ -46,6 +50,10 @@ impl<V: Clone + Send + Sync + 'static> InMemory<V> for Yes {
     #[inline(always)]
     fn recall(shared: &Shared) -> Option<V> {
         shared.get().cloned()
+    }
+
+    fn weigher(weigh: fn(&V) -> u64) -> Option<Weigher> {
+        Some(Weigher::new(weigh))
     }
 }
 
@@ -194,6 +202,8 @@ pub(super) struct Candidate {
 
 pub(super) enum Form {
     Memory(Option<Shared>),
+    /// An error that `cache_err` has kept.
+    Failure(Shared),
     /// With its value, if that was decoded where the entry was read.
     Entry(Box<Entry>, Option<Decoded>),
 }
@@ -227,6 +237,9 @@ pub(super) fn accept<R: ResultType>(
 ) -> Result<(Output<R>, Option<Shared>), Refusal> {
     let (value, shared) = match &mut candidate.form {
         Form::Memory(shared) => (cloned::<R>(shared.as_ref())?, None),
+        Form::Failure(error) => {
+            return Ok((R::Shape::recall_failure(error).ok_or(Refusal::OtherType)?, None));
+        }
         Form::Entry(..) if candidate.meta.is_none => (None, None),
         Form::Entry(entry, decoded) => {
             let (value, shared) = match decoded.take() {
@@ -252,6 +265,8 @@ pub(super) struct Forms {
     /// None for a `None`, and where there is no memory tier.
     pub(super) shared: Option<Shared>,
     pub(super) encoded: Option<Result<Encoded, String>>,
+    /// What `ttl_from` says of the value.
+    pub(super) own_ttl: Option<Duration>,
 }
 
 /// What to store of a result that is no failure.
@@ -259,6 +274,7 @@ pub(super) fn forms<R: ResultType>(
     policy: &Policy,
     value: Option<&Value<R>>,
     worth_storing: impl Fn(&Value<R>) -> bool,
+    ttl_from: impl Fn(&Value<R>) -> Option<Duration>,
     equal: Equality<Value<R>>,
 ) -> Result<Forms, Unstored> {
     match value {
@@ -267,7 +283,11 @@ pub(super) fn forms<R: ResultType>(
         _ => {
             let encoded = R::Disk::encode(value, equal, policy.coding);
             let encoded = encoded.map(|encoded| policy.coding.finish(encoded?));
-            Ok(Forms { shared: value.and_then(R::Memory::share), encoded })
+            Ok(Forms {
+                shared: value.and_then(R::Memory::share),
+                encoded,
+                own_ttl: value.and_then(ttl_from),
+            })
         }
     }
 }

@@ -136,6 +136,11 @@ impl Config {
         }
     }
 
+    /// Whether `MEMO_REFRESH` names any cache.
+    pub(crate) fn refreshes_any(&self) -> bool {
+        !self.refreshed.is_empty()
+    }
+
     /// The configured root, else the default one.
     pub(crate) fn refreshes(&self, cache: &str) -> bool {
         self.refreshed.iter().any(|name| name == cache)

@@ -1,6 +1,7 @@
 //! Modes, and the scopes that set a mode or a root for one thread or future.
 
 use std::{
+    any::Any,
     cell::RefCell,
     future::{Future, IntoFuture},
     path::{Path, PathBuf},
@@ -16,7 +17,7 @@ use std::{
 use super::{Config, parse};
 use crate::{
     Error,
-    runtime::{self, clock::Time},
+    runtime::{self, clock::Time, per_thread},
 };
 
 /// What persistent caches may do. Memory-only caches ignore it, so shared models stay shared.
@@ -92,25 +93,64 @@ impl ProcessMode {
 
     fn set(Access { mode, since }: Access) {
         runtime::inherited::<Self>().0.store(since.0 & !Self::BITS | mode as u64, Relaxed);
+        per_thread::forget_all_roots();
     }
 }
 
 thread_local! {
     static MODE: RefCell<Option<Access>> = const { RefCell::new(None) };
+    static ISOLATION: RefCell<Option<Isolation>> = const { RefCell::new(None) };
     static ROOT: RefCell<Option<ScopedRoot>> = const { RefCell::new(None) };
 }
 
-/// The mode and the root that scopes have set for this thread or future.
+/// An `isolated` scope.
 #[derive(Clone)]
-pub(crate) struct Scopes(Option<Access>, Option<ScopedRoot>);
+pub(crate) struct Isolation {
+    /// Never zero.
+    pub(crate) id: u32,
+    /// Dropping the last reference ends the scope.
+    pub(crate) _end: Arc<dyn Any + Send + Sync>,
+}
+
+/// What scopes have set for this thread or future.
+#[derive(Clone)]
+pub(crate) struct Scopes(Option<Access>, Option<ScopedRoot>, Option<Isolation>);
+
+type EnteredScopes = (Entered<Access>, Entered<ScopedRoot>, Entered<Isolation>, FastPathNotice);
 
 impl Scopes {
     pub(crate) fn current() -> Self {
-        Self(get(&MODE), get(&ROOT))
+        Self(get(&MODE), get(&ROOT), get(&ISOLATION))
     }
 
-    pub(crate) fn enter(&self) -> (Entered<Access>, Entered<ScopedRoot>) {
-        (replace(&MODE, self.0), replace(&ROOT, self.1.clone()))
+    /// The current mode, in another isolation and root.
+    pub(crate) fn isolated(isolation: Isolation, root: ScopedRoot) -> Self {
+        Self(get(&MODE), Some(root), Some(isolation))
+    }
+
+    pub(crate) fn enter(&self) -> EnteredScopes {
+        let (mode, root) = (replace(&MODE, self.0), replace(&ROOT, self.1.clone()));
+        (mode, root, replace(&ISOLATION, self.2.clone()), FastPathNotice::new())
+    }
+}
+
+/// Tells the fast path of both ends of a scope. It is made and dropped after the scope's guards.
+pub(crate) struct FastPathNotice;
+
+impl FastPathNotice {
+    fn new() -> Self {
+        Self::send();
+        Self
+    }
+
+    fn send() {
+        per_thread::note_scope(get(&ISOLATION).map_or(0, |isolation| isolation.id));
+    }
+}
+
+impl Drop for FastPathNotice {
+    fn drop(&mut self) {
+        Self::send();
     }
 }
 
@@ -143,7 +183,7 @@ impl<T> Drop for Entered<T> {
 }
 
 fn within<T, R>(slot: &'static Scoped<T>, value: T, work: impl FnOnce() -> R) -> R {
-    let _entered = enter(slot, value);
+    let _entered = (enter(slot, value), FastPathNotice::new());
     work()
 }
 

@@ -83,8 +83,30 @@ pub(super) struct Collected {
     pub(super) taint: Option<Arc<str>>,
     pub(super) aged_from: Option<Time>,
     pub(super) callees: BTreeSet<Callee>,
+    pub(super) callee_ages: CalleeAges,
     /// When memoized callees were at work: spans that do not overlap, the latest last.
     callee_spans: Vec<(Instant, Instant)>,
+}
+
+/// The age of the callees' values, for a caller whose `ttl` is known only when its body has ended.
+#[derive(Clone, Copy)]
+pub(crate) struct CalleeAges {
+    oldest: Time,
+    first_expiry: Time,
+}
+
+impl Default for CalleeAges {
+    fn default() -> Self {
+        Self { oldest: Time::NEVER, first_expiry: Time::NEVER }
+    }
+}
+
+impl CalleeAges {
+    /// The time from which this `ttl` counts. With one callee that is what `hand_up_age` would have
+    /// made it; with several it may be earlier.
+    pub(crate) fn aged_from(self, ttl: Duration) -> Time {
+        self.oldest.max(Time(self.first_expiry.0.saturating_sub(runtime::clock::nanos(ttl))))
+    }
 }
 
 /// The frames that may have work on other threads, by their serials.
@@ -308,6 +330,8 @@ impl Callers {
     /// its own `ttl` is longer.
     pub(crate) fn hand_up_age(&self, from: Time, ttl: Duration) {
         self.each(|frame, collected| {
+            let CalleeAges { oldest, first_expiry } = &mut collected.callee_ages;
+            (*oldest, *first_expiry) = (from.min(*oldest), from.plus(ttl).min(*first_expiry));
             frame.ttl.into_iter().for_each(|own| collected.age(from.plus(ttl.saturating_sub(own))))
         });
     }

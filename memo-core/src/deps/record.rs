@@ -6,13 +6,18 @@
 use std::{
     collections::HashMap,
     sync::{Arc, OnceLock, Weak, atomic::AtomicBool},
+    time::Duration,
 };
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de::DeserializeOwned};
 
 use super::{dependency::Dependency, digests::Digest};
 use crate::{
-    runtime::{self, clock::Time, sync::Mutex},
+    runtime::{
+        self,
+        clock::{self, Time},
+        sync::Mutex,
+    },
     store::entry::{Fault, Field, Label},
 };
 
@@ -26,11 +31,14 @@ pub(super) enum Item {
     Many(#[serde(serialize_with = "Bundle::write", deserialize_with = "Bundle::read")] Arc<Bundle>),
 }
 
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct Record {
     /// The time from which the `ttl` counts, where a callee's age puts that before the creation.
     #[serde(skip)]
     pub(crate) aged_from: Option<Time>,
+    /// What `ttl_from` said of the value.
+    #[serde(skip)]
+    pub(crate) own_ttl: Option<Duration>,
     /// What callers depend on too.
     pub(super) shared: Vec<Item>,
     /// The function's own outputs, by position, and its secret variables.
@@ -49,12 +57,13 @@ impl Record {
         self.shared.iter().chain(&self.own)
     }
 
-    /// None for an entry that has neither dependencies nor a callee's age.
+    /// None for an entry that has no dependencies, no callee's age and no `ttl` of its own.
     pub(crate) fn read(label: &Label) -> Result<Option<Arc<Self>>, Fault> {
         let (stored, aged_from) = (label.extras.get(&Field::Dependencies), label.aged_from());
         let record = stored.map(|bytes| decode::<Self>(bytes).ok_or(Fault::Newer)).transpose()?;
-        Ok((record.is_some() || aged_from.is_some())
-            .then(|| Arc::new(Self { aged_from, ..record.unwrap_or_default() })))
+        let own_ttl = label.own_ttl();
+        Ok((record.is_some() || aged_from.is_some() || own_ttl.is_some())
+            .then(|| Arc::new(Self { aged_from, own_ttl, ..record.unwrap_or_default() })))
     }
 
     pub(crate) fn write(&self, label: &mut Label) {
@@ -62,6 +71,8 @@ impl Record {
         label
             .extras
             .extend(self.aged_from.map(|time| (Field::AgedFrom, time.0.to_le_bytes().into())));
+        let own_ttl = self.own_ttl.map(|ttl| clock::nanos(ttl).to_le_bytes());
+        label.extras.extend(own_ttl.map(|nanos| (Field::OwnTtl, nanos.into())));
     }
 }
 

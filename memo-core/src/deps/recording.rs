@@ -96,6 +96,10 @@ impl Recording {
         std::mem::take(&mut self.frame.collected().callees)
     }
 
+    pub(crate) fn callee_ages(&self) -> super::frame::CalleeAges {
+        self.frame.collected().callee_ages
+    }
+
     /// Whether `seal` has anything to look at.
     pub(crate) fn has_uses(&self) -> bool {
         let collected = self.frame.collected();
@@ -143,6 +147,7 @@ impl Recording {
             .transpose();
         let record = Record {
             aged_from,
+            own_ttl: None,
             shared: record::shortened(shared),
             own: record::shortened(own),
             output_count: filter.outputs.len() as u32,

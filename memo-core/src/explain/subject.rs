@@ -6,6 +6,7 @@ use crate::{
     report::{Miss, Report, Unstored, secrets},
 };
 
+#[derive(Clone)]
 pub(crate) struct Subject {
     pub(crate) report: &'static Report,
     pub(crate) name: String,

@@ -111,6 +111,8 @@ struct State {
     /// take it from here, because a small table may evict it before they wake.
     completions: u64,
     result: Option<Cached>,
+    /// Whether the last one gave an `Err`.
+    has_failed: bool,
     /// How often the waiters have been woken.
     changes: u64,
     /// The waits since then, with the wakers of those that are tasks.
@@ -132,6 +134,10 @@ pub(crate) enum Joined {
     Waiting(Wait),
     /// The computation that the caller waited for has ended.
     Completed(Option<Cached>),
+    /// It has given an `Err`. `is_repeated` if it is not the only one that has ended meanwhile.
+    Failed {
+        is_repeated: bool,
+    },
     /// The leader cannot finish before the caller does.
     Cycle,
 }
@@ -158,7 +164,11 @@ impl Flight {
     /// from one attempt to the next.
     pub(crate) fn join(self: &Arc<Self>, run: &Arc<Run>, seen: &mut Option<u64>) -> Joined {
         let mut state = self.state.lock();
-        if *seen.get_or_insert(state.completions) != state.completions {
+        let ended = state.completions - *seen.get_or_insert(state.completions);
+        if ended > 0 && state.has_failed {
+            *seen = Some(state.completions);
+            return Joined::Failed { is_repeated: ended > 1 };
+        } else if ended > 0 {
             return Joined::Completed(state.result.clone());
         }
         let period = STALL.get().saturating_mul(1 << state.takeovers.min(20));
@@ -182,8 +192,17 @@ impl Flight {
 
     /// Ends every wait: the waiters take the value, or else all compute at once.
     pub(crate) fn complete(&self, result: Option<Cached>) {
+        self.end(result, false);
+    }
+
+    /// Ends every wait after an `Err`. A waiter may join again, so that only one tries next.
+    pub(crate) fn fail(&self) {
+        self.end(None, true);
+    }
+
+    fn end(&self, result: Option<Cached>, has_failed: bool) {
         let mut state = self.state.lock();
-        state.completions += 1;
+        (state.completions, state.has_failed) = (state.completions + 1, has_failed);
         let _dropped_unlocked = std::mem::replace(&mut state.result, result);
         self.wake_waiters(state);
     }

@@ -44,7 +44,7 @@ impl Key {
                 let _lead = match flight.join(&run, &mut seen) {
                     Joined::Leading { lead, .. } => Some(lead),
                     Joined::Cycle => None,
-                    Joined::Completed(_) => break,
+                    Joined::Completed(_) | Joined::Failed { .. } => break,
                     Joined::Waiting(wait) if is_task => {
                         shuttle::future::block_on(poll_fn(|context| wait.poll(context.waker())));
                         continue;

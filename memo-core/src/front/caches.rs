@@ -3,19 +3,20 @@
 use std::{
     collections::BTreeMap,
     fmt,
+    ops::ControlFlow::{Break, Continue},
     path::{Path, PathBuf},
     time::Duration,
 };
 
 use serde::{Serialize, de::DeserializeOwned};
 
-use super::type_name;
+use super::{computation::AsyncComputation, type_name};
 use crate::{
     Error,
     call::{
         Call, Callee, Source,
-        shape::{InOk, Plain},
-        typed::{InMemory, No, Output, ResultType, Value, Yes},
+        shape::{InOk, Plain, Shape},
+        typed::{self, Decoder, InMemory, No, Output, ResultType, Value, Yes},
     },
     config::parse,
     explain::{FunctionWording, Subject, Wording},
@@ -35,6 +36,7 @@ pub(crate) struct Handle {
     source: &'static Source,
     namespace: Result<Compact, Error>,
     ttl: Option<Duration>,
+    max_entries: Option<usize>,
     root: Option<Result<&'static Root, Error>>,
 }
 
@@ -70,7 +72,7 @@ impl Handle {
                 };
                 Source::new(subject, table, description, None)
             });
-        Self { source, namespace, ttl: None, root }
+        Self { source, namespace, ttl: None, max_entries: None, root }
     }
 
     pub(crate) fn set_dir(&mut self, path: &Path) {
@@ -84,6 +86,7 @@ impl Handle {
     pub(crate) fn call<R: ResultType>(&self, key: &(impl Serialize + ?Sized)) -> Call<R> {
         let mut call = Call::new(self.source);
         call.request.policy.ttl = self.ttl;
+        call.request.policy.limits.max_entries = self.max_entries;
         if self.source.description.is_some() {
             // Two types may serialize alike, as empty lists do.
             call.request.policy.coding.salt =
@@ -104,10 +107,13 @@ impl Handle {
         if !<R::Memory as InMemory<_>>::IS_USED || !inputs.is_empty() {
             return None;
         }
-        Callee::<R>::new(self.source).recall(self.ttl, |small| {
-            small.raw(namespace);
-            small.argument(key);
-        })
+        Callee::<R>::new(self.source).recall_inline(
+            |policy| policy.ttl = self.ttl,
+            |small| {
+                small.raw(namespace);
+                small.argument(key);
+            },
+        )
     }
 
     fn peek<R: ResultType>(&self, key: &(impl Serialize + ?Sized)) -> Option<Output<R>> {
@@ -125,8 +131,45 @@ impl Handle {
         let mut call = self.call::<R>(key);
         call.begin(|_| true).unwrap_or_else(|| {
             let output = call.run(compute);
-            call.finish(output, |_| true, None)
+            call.finish(output, |_| true, |_| None, None)
         })
+    }
+
+    /// The same steps as in the expansion of an `async fn`. The value and the output have type
+    /// parameters of their own, so that the future holds no projection: see `call::pause`.
+    async fn get_or_compute_async<
+        R: ResultType<Shape: Shape<Value = V, Output = O>>,
+        V,
+        O,
+        F: Future<Output = O>,
+    >(
+        &self,
+        key: &(impl Serialize + ?Sized),
+        decoder: Option<Decoder>,
+        compute: impl FnOnce() -> F,
+    ) -> O {
+        if let Some(hit) = self.recall::<R>(key) {
+            return hit;
+        }
+        let (mut call, mut done) = (self.call::<R>(key), None);
+        call.request.decode_with(decoder);
+        loop {
+            let pause = match call.begin_async(done, |_| true) {
+                Break(Some(hit)) => return hit,
+                Break(None) => break,
+                Continue(pause) => pause,
+            };
+            done = Some(pause.take().await);
+        }
+        let output = call.run_async(async { compute().await }).await;
+        let value = match call.settle(output, |_| true, |_| None, None) {
+            Break(failure) => return failure,
+            Continue(value) => value,
+        };
+        if let Continue(pause) = call.store_async(None) {
+            pause.take().await;
+        }
+        call.output(value)
     }
 }
 
@@ -163,6 +206,31 @@ macro_rules! methods {
             compute: impl FnOnce() -> Result<V, E>,
         ) -> Result<V, E> {
             self.0.get_or_compute::<(InOk<V, E>, $memory, $disk)>(key, compute)
+        }
+
+        /// As [`get_or_insert_with`](Self::get_or_insert_with), for a task: it yields while it
+        /// waits. `compute` is a future, or a closure that makes one, and runs only on a miss.
+        pub async fn get_or_insert_with_async<V: Send + $($bounds)*, F: Future<Output = V>, Form>(
+            &self,
+            key: &(impl Serialize + ?Sized),
+            compute: impl AsyncComputation<Form, Future = F>,
+        ) -> V {
+            let decoder = Some(typed::decode_boxed::<(Plain<V>, $memory, $disk)> as Decoder);
+            self.0.get_or_compute_async::<(Plain<V>, $memory, $disk), _, _, _>(key, decoder, || compute.start()).await
+        }
+
+        /// As [`get_or_insert_with_async`](Self::get_or_insert_with_async), for a computation that
+        /// can fail.
+        ///
+        /// # Errors
+        /// What `compute` gives, which is never stored.
+        pub async fn try_get_or_insert_with_async<V: Send + $($bounds)*, E, F: Future<Output = Result<V, E>>, Form>(
+            &self,
+            key: &(impl Serialize + ?Sized),
+            compute: impl AsyncComputation<Form, Future = F>,
+        ) -> Result<V, E> {
+            let decoder = Some(typed::decode_boxed::<(Plain<V>, $memory, $disk)> as Decoder);
+            self.0.get_or_compute_async::<(InOk<V, E>, $memory, $disk), _, _, _>(key, decoder, || compute.start()).await
         }
 
         /// The value under `key`, if there is a fresh one of the type `V`. It waits for nobody.
@@ -205,6 +273,20 @@ impl MemoryCache {
             Ok((key::standalone(serde_bytes::Bytes::new(&digest.as_bytes()[..16]))?, inputs))
         });
         Self(Handle::new("MemoryCache", name, namespace, None, &FunctionWording))
+    }
+
+    /// Evicts when this handle stores a value, so that the cache holds at most `bound` entries. The
+    /// entries of all handles with this name count, whatever their parameters.
+    ///
+    /// ```
+    /// let cache = memo::MemoryCache::new("squares", &()).max_entries(10);
+    /// (0..100).for_each(|n| cache.insert(&n, n * n));
+    /// assert_eq!(memo::stats("squares").entries, 10);
+    /// ```
+    #[must_use]
+    pub fn max_entries(mut self, bound: usize) -> Self {
+        self.0.max_entries = Some(bound);
+        self
     }
 
     methods!(Yes, No, Clone + Send + Sync + 'static);

@@ -8,8 +8,8 @@ use std::{
 
 use crate::{config::scope::Scopes, deps::frame::Owner};
 
-/// The running memoized call, and the scopes of [`with_mode`](crate::with_mode) and
-/// [`with_dir`](crate::with_dir), for another thread or task to work in.
+/// The running memoized call, and the scopes of [`with_mode`](crate::with_mode),
+/// [`with_dir`](crate::with_dir) and [`isolated`](crate::isolated), for another thread or task to work in.
 ///
 /// Work that a body starts itself, as with `par_iter` or `spawn`, needs none for its dependencies.
 /// A worker that was there before, behind a channel, does.
@@ -111,7 +111,7 @@ pub fn untracked_async<F: IntoFuture>(future: F) -> impl Future<Output = F::Outp
 }
 
 /// Keeps what `enter` returns for the length of each poll.
-async fn polled_within<F: Future, G>(future: F, enter: impl Fn() -> G) -> F::Output {
+pub(super) async fn polled_within<F: Future, G>(future: F, enter: impl Fn() -> G) -> F::Output {
     let mut future = pin!(future);
     poll_fn(move |context| {
         let _entered = enter();

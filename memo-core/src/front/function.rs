@@ -48,6 +48,8 @@ pub struct Function {
     /// What a control's name has beyond its function's.
     pub suffix: &'static str,
     pub arguments: &'static [&'static str],
+    /// Those of them that count by a digest.
+    pub secrets: &'static [&'static str],
     /// The words of the `key` and `namespace` expressions, in case one names a secret.
     pub expression_words: &'static [&'static str],
     pub code: Code,
@@ -181,10 +183,14 @@ impl Function {
                 format_args!("edits to the code that `{name}` calls will go unnoticed: {why}; set a `version` and raise it by hand"),
             );
         }
-        if let Some(secret) = self.arguments.iter().find(|argument| secrets::is_secret(argument)) {
+        if let Some(secret) = self
+            .arguments
+            .iter()
+            .find(|argument| secrets::is_secret(argument) && !self.secrets.contains(argument))
+        {
             report.warn(
                 Warning::Secret,
-                format_args!("the argument `{secret}` of `{name}` is written to disk in clear; leave it out of the key with `skip({secret})`"),
+                format_args!("the argument `{secret}` of `{name}` is written to disk in clear; count it by a digest with `secret({secret})`, or leave it out of the key with `skip({secret})`"),
             );
         }
     }

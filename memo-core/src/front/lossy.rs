@@ -29,6 +29,7 @@ const HASH_BITS: u64 = (1 << 24) - 1;
 pub struct SeenHashes(OnceLock<Box<[AtomicU64]>>);
 
 impl SeenHashes {
+    /// An empty table.
     #[expect(clippy::new_without_default, reason = "only statics need one")]
     pub const fn new() -> Self {
         Self(OnceLock::new())

@@ -2,7 +2,7 @@
 //! the next, and method lookup takes the first whose bounds hold. In generic code, that goes by
 //! the declared bounds.
 
-use std::{marker::PhantomData, ops::Deref};
+use std::{marker::PhantomData, ops::Deref, time::Duration};
 
 use serde::{Serialize, Serializer, de::DeserializeOwned};
 
@@ -283,4 +283,9 @@ impl<'a, T> AsBorrow<'a, T> {
 #[inline(always)]
 pub fn never<R>() -> Option<R> {
     None
+}
+
+/// Calls a `ttl_from` closure, which gets its argument's type from here.
+pub fn own_ttl<V>(value: &V, ttl_from: impl FnOnce(&V) -> Duration) -> Option<Duration> {
+    Some(ttl_from(value))
 }

@@ -6,6 +6,7 @@ mod buffer;
 pub(crate) mod collection;
 pub(crate) mod compact;
 mod digest;
+mod draft;
 mod float;
 pub(crate) mod hashed;
 pub(crate) mod keyed;
@@ -24,6 +25,7 @@ mod writer;
 use serde::Serialize;
 
 use crate::{Error, deps};
+pub use draft::Draft;
 pub(crate) use remembered::RememberedKey;
 pub(crate) use serializer::is_for_keys;
 pub(crate) use small::Small;

@@ -33,6 +33,12 @@ impl<'a> Small<'a> {
         Self { words, len: 1, is_complete: true }
     }
 
+    /// Goes on with a key that has `len` words so far.
+    #[inline(always)]
+    pub(super) fn resume(words: &'a mut InlineWords, len: usize) -> Self {
+        Self { words, len, is_complete: true }
+    }
+
     #[cfg_attr(not(debug_assertions), inline(always))]
     pub fn argument(&mut self, value: &(impl Serialize + ?Sized)) {
         self.is_complete = self.is_complete && Encoder::encode(self, value).is_ok();

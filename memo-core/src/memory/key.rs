@@ -3,6 +3,7 @@
 use std::{
     borrow::Cow,
     hash::{BuildHasher, Hasher},
+    num::NonZero,
 };
 
 /// A longer key is replaced by its digest, so that the table holds no copy of a large argument.
@@ -19,13 +20,12 @@ pub(crate) fn short_key(full: &[u8], kept: usize) -> Cow<'_, [u8]> {
 
 /// A key's bytes, and zeros up to a whole word. The compact form pads with zeros too, so they make
 /// no two keys equal.
-#[derive(Clone)]
 pub(crate) enum OwnedWords {
     Short(u8, [u64; SHORT]),
     Long(Box<[u64]>),
 }
 
-const SHORT: usize = 5;
+const SHORT: usize = 16;
 
 impl OwnedWords {
     pub(crate) fn new(bytes: &[u8]) -> Self {
@@ -51,21 +51,56 @@ impl OwnedWords {
             Self::Long(words) => words,
         }
     }
+}
 
-    pub(super) fn bytes(&self) -> &[u8] {
-        bytemuck::cast_slice(self.words())
+/// A key in a table. Three words hold the prefix and any one number without an allocation.
+pub(super) enum StoredKey {
+    /// With zeros for the words that the key lacks.
+    Short(NonZero<u64>, [u64; 2]),
+    Long(Box<[u64]>),
+}
+
+/// The key as three words, if it has no more.
+#[inline(always)]
+fn padded(key: &[u64]) -> Option<[u64; 3]> {
+    match *key {
+        [prefix] => Some([prefix, 0, 0]),
+        [prefix, only] => Some([prefix, only, 0]),
+        [prefix, low, high] => Some([prefix, low, high]),
+        _ => None,
+    }
+}
+
+impl StoredKey {
+    /// The first word is the prefix, which is never zero.
+    pub(super) fn new(key: &[u64]) -> Self {
+        let short =
+            |[prefix, low, high]: [u64; 3]| Some(Self::Short(NonZero::new(prefix)?, [low, high]));
+        padded(key).and_then(short).unwrap_or_else(|| Self::Long(key.into()))
+    }
+
+    pub(super) fn prefix(&self) -> [u8; 8] {
+        match self {
+            Self::Short(prefix, _) => prefix.get().to_ne_bytes(),
+            Self::Long(words) => words.first().map_or([0; 8], |prefix| prefix.to_ne_bytes()),
+        }
+    }
+
+    pub(super) fn hash(&self, hasher: &Hashing) -> u64 {
+        match self {
+            Self::Short(prefix, [low, high]) => hasher.of(&[prefix.get(), *low, *high]),
+            Self::Long(words) => hasher.of(words),
+        }
     }
 
     #[inline(always)]
     pub(super) fn is(&self, key: &[u64]) -> bool {
-        match self {
-            Self::Short(len, words) => {
-                usize::from(*len) == key.len() && words.iter().zip(key).all(|(a, b)| a == b)
+        match (self, padded(key)) {
+            (Self::Short(prefix, rest), Some(key)) => {
+                prefix.get() == key[0] && rest[0] == key[1] && rest[1] == key[2]
             }
-            Self::Long(words) => {
-                let differences = || words.iter().zip(key).fold(0, |all, (a, b)| all | (a ^ b));
-                key.len() > SHORT && words.len() == key.len() && differences() == 0
-            }
+            (Self::Long(words), None) => **words == *key,
+            _ => false,
         }
     }
 }
@@ -78,9 +113,14 @@ impl Hashing {
     #[inline(always)]
     pub(super) fn of(&self, key: &[u64]) -> u64 {
         let mut state = self.0.build_hasher();
-        match *key {
-            [low, high] => state.write_u128(u128::from(high) << 64 | u128::from(low)),
-            _ => state.write(bytemuck::cast_slice(key)),
+        match padded(key) {
+            Some([prefix, low, high]) => {
+                state.write_u128(u128::from(low) << 64 | u128::from(prefix));
+                if high != 0 {
+                    state.write_u64(high);
+                }
+            }
+            None => state.write(bytemuck::cast_slice(key)),
         }
         state.finish()
     }

@@ -2,16 +2,14 @@
 
 use std::{
     any::Any,
-    sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
+    sync::atomic::{AtomicU64, Ordering::Relaxed},
 };
 
-use hashbrown::HashTable;
-
 use super::{
-    Cached, OwnedWords,
-    key::Hashing,
+    Cached, Limits, OwnedWords,
+    entries::{Arrival, Entries, Kept, Removed},
+    key::{Hashing, StoredKey},
     lock::ShardedLock,
-    order::{Order, Position},
 };
 use crate::{
     report::Report,
@@ -23,46 +21,14 @@ use crate::{
     },
 };
 
-pub(crate) struct Kept {
-    key: OwnedWords,
-    pub(crate) cached: Cached,
-    /// When no reader so far would accept the value any more.
-    expires: AtomicU64,
-    used: AtomicBool,
-    /// Its place in the order, if it will have to go.
-    position: Option<Position>,
-}
-
-impl Kept {
-    /// Notes a hit by a reader that accepts the value until it is `lifetime` nanoseconds old.
-    #[inline(always)]
-    pub(crate) fn mark_used(&self, lifetime: u64) {
-        if self.position.is_some() {
-            let expires = Time(self.cached.created.0.saturating_add(lifetime));
-            if !self.used.load(Relaxed) {
-                self.used.store(true, Relaxed);
-            }
-            if self.expires.load(Relaxed) < expires.0 {
-                self.expires.fetch_max(expires.0, Relaxed);
-            }
-        }
-    }
-}
-
-#[derive(Default)]
-struct Entries {
-    all: HashTable<Kept>,
-    hasher: Hashing,
-    order: Order,
-    /// What the current edit has removed. It is dropped after the lock is released, because a
-    /// value's `Drop` may call this cache.
-    removed: Vec<Cached>,
-}
+/// How many expired entries go under one hold of the lock, while readers wait.
+const SWEEP_STEP: usize = 1024;
 
 pub(crate) struct Table {
     entries: ShardedLock<Entries>,
     /// A copy of theirs, so that a key is hashed before the lock is taken.
     hasher: Hashing,
+    /// No entry is due to go before this time.
     next_expiry: AtomicU64,
     report: &'static Report,
 }
@@ -79,11 +45,11 @@ impl Inherited for Tables {
     }
 }
 
-/// Drops the expired values of tables that nobody calls any more.
+/// Drops the expired and idle values of tables that nobody calls any more.
 #[derive(Default)]
-struct Expiry(Chore);
+struct Sweeper(Chore);
 
-impl Service for Expiry {
+impl Service for Sweeper {
     fn tick(&'static self) {
         // A tick late, so that the call that finds a value expired can say so.
         let overdue = Time(Time::now().0.saturating_sub(clock::nanos(TICK.get())));
@@ -96,10 +62,10 @@ impl Service for Expiry {
 
 impl Table {
     pub(crate) fn new(report: &'static Report) -> &'static Self {
-        let entries = Entries::default();
+        let hasher = Hashing::default();
         let table = Box::leak(Box::new(Self {
-            hasher: entries.hasher.clone(),
-            entries: ShardedLock::new(entries),
+            entries: ShardedLock::new(Entries::new(hasher.clone())),
+            hasher,
             next_expiry: Time::NEVER.0.into(),
             report,
         }));
@@ -111,9 +77,8 @@ impl Table {
         runtime::inherited::<Tables>().0.lock().clone()
     }
 
-    /// The tables of the cache `name`.
-    pub(crate) fn of_cache(name: &str) -> impl Iterator<Item = &'static Self> {
-        Self::all().into_iter().filter(move |table| table.report.name == name)
+    pub(crate) fn of_cache(cache: &'static Report) -> impl Iterator<Item = &'static Self> {
+        Self::all().into_iter().filter(move |table| std::ptr::eq(table.report, cache))
     }
 
     /// `read` runs under the lock, so it must be quick, and must not call the cache.
@@ -121,7 +86,7 @@ impl Table {
     pub(crate) fn read<R>(
         &self,
         key: impl AsRef<[u64]>,
-        read: impl FnOnce(&Kept) -> Option<R>,
+        read: impl FnOnce(Kept<'_>) -> Option<R>,
     ) -> Option<R> {
         let hash = self.hasher.of(key.as_ref());
         self.entries.read(
@@ -130,125 +95,90 @@ impl Table {
         )
     }
 
-    pub(crate) fn insert(&self, key: &[u8], cached: Cached, expires: Time, bound: Option<usize>) {
-        if bound == Some(0) {
-            return;
+    /// Keeps the value until it `expires`, if its `weight` is within the limits. Either way, the
+    /// key's older value goes.
+    pub(crate) fn insert(
+        &self,
+        key: &[u8],
+        cached: Cached,
+        weight: u64,
+        expires: Time,
+        limits: &Limits,
+    ) {
+        let mut idle_at = Time::NEVER;
+        if expires != Time::NEVER || limits.idle.is_some() {
+            runtime::ticking::<Sweeper>();
+            let now = Time::now();
+            self.sweep(now);
+            idle_at = limits.idle.map_or(Time::NEVER, |idle| now.plus(idle));
         }
-        if expires != Time::NEVER {
-            runtime::ticking::<Expiry>();
-        }
-        let key = OwnedWords::new(key);
-        let hash = self.hasher.of(key.words());
-        let evicted = self.edit(|entries| {
+        let words = OwnedWords::new(key);
+        let (hash, key) = (self.hasher.of(words.words()), StoredKey::new(words.words()));
+        let new = Arrival { hash, key, cached, weight, expires, idle_at };
+        let evicted = self.edit(|entries, removed| {
+            let old = entries.slab.find(hash, words.words());
             // What was read from the disk may arrive after a newer result.
-            let is_newer = |kept: &Kept| {
-                kept.cached.created > cached.created && kept.cached.created <= Time::now()
-            };
-            if entries.get(hash, key.words()).is_some_and(is_newer) {
-                entries.removed.push(cached);
+            let is_newer =
+                |old: &Cached| old.created > new.cached.created && old.created <= Time::now();
+            if old.is_some_and(|(_, old)| is_newer(old)) {
+                removed.push(new.cached);
                 return 0;
             }
-            entries.remove(hash, key.words());
-            let evicted = bound.map_or(0, |bound| entries.evict_to(bound - 1));
-            let position = (bound.is_some() || expires != Time::NEVER)
-                .then(|| entries.order.push(key.clone(), expires));
-            let rehash = |kept: &Kept| entries.hasher.of(kept.key.words());
-            let kept =
-                Kept { key, cached, expires: expires.0.into(), used: false.into(), position };
-            entries.all.insert_unique(hash, kept, rehash);
-            evicted
+            entries.insert(new, old.map(|(slot, _)| slot), limits, removed)
         });
-        self.report.counters.evictions.add(evicted);
+        if evicted > 0 {
+            self.report.counters.evictions.add(evicted);
+        }
     }
 
     pub(crate) fn remove(&self, key: &[u8]) -> bool {
         let key = OwnedWords::new(key);
         let hash = self.hasher.of(key.words());
-        self.edit(|entries| entries.remove(hash, key.words()))
+        self.edit(|entries, removed| {
+            let slot = entries.slab.find(hash, key.words()).map(|(slot, _)| slot);
+            slot.map(|slot| entries.remove(slot, removed)).is_some()
+        })
     }
 
-    pub(crate) fn remove_if(&self, doomed: impl Fn(&[u8]) -> bool) {
-        self.edit(|Entries { all, hasher, order, removed }| {
-            for kept in all.extract_if(|kept| doomed(kept.key.bytes())) {
-                kept.position.map(|position| order.remove(position));
-                removed.push(kept.cached);
+    /// `is_doomed` gets the first eight bytes of each key.
+    pub(crate) fn remove_if(&self, is_doomed: impl Fn(&[u8]) -> bool) {
+        self.edit(|entries, removed| {
+            let doomed = entries.slab.keys().filter(|(_, key)| is_doomed(&key.prefix()));
+            for slot in Vec::from_iter(doomed.map(|(slot, _)| slot)) {
+                entries.remove(slot, removed);
             }
-            all.shrink_to_fit(|kept| hasher.of(kept.key.words()));
         });
     }
 
-    #[inline]
     fn has_expired(&self, now: Time) -> bool {
         self.next_expiry.load(Relaxed) < now.0
     }
 
-    /// Drops what expired before `now`.
-    #[inline]
+    /// Drops what expired or fell idle before `now`.
     pub(crate) fn sweep(&self, now: Time) {
-        if self.has_expired(now) {
-            self.sweep_now(now);
+        while self.has_expired(now) {
+            self.edit(|entries, removed| entries.sweep(now, SWEEP_STEP, removed));
         }
     }
 
-    #[cold]
-    fn sweep_now(&self, now: Time) {
-        self.edit(|entries| {
-            while let Some((_, position)) = entries.order.next_to_expire().filter(|due| due.0 < now)
-            {
-                entries.reconsider(position, |kept| Time(kept.expires.load(Relaxed)) >= now);
+    fn edit<R>(&self, change: impl FnOnce(&mut Entries, &mut Removed) -> R) -> R {
+        let mut dropped_unlocked = Removed::default();
+        self.entries.write(|entries| {
+            let (before, alarm) = (entries.slab.len(), entries.next_alarm());
+            let result = change(entries, &mut dropped_unlocked);
+            let after = entries.slab.len();
+            if after == 0 {
+                // This gives back the memory of the slots.
+                *entries = Entries::new(self.hasher.clone());
             }
-        });
-    }
-
-    fn edit<R>(&self, change: impl FnOnce(&mut Entries) -> R) -> R {
-        let (result, _dropped_unlocked) = self.entries.write(|entries| {
-            let result = change(entries);
-            let next_expiry = entries.order.next_to_expire().map_or(Time::NEVER, |due| due.0);
-            self.next_expiry.store(next_expiry.0, Relaxed);
-            (result, std::mem::take(&mut entries.removed))
-        });
-        result
-    }
-}
-
-impl Entries {
-    /// It is generic so that an array gets code for its length.
-    #[inline(always)]
-    fn get(&self, hash: u64, key: impl AsRef<[u64]>) -> Option<&Kept> {
-        self.all.find(
-            hash,
-            #[inline(always)]
-            move |kept| kept.key.is(key.as_ref()),
-        )
-    }
-
-    fn remove(&mut self, hash: u64, key: &[u64]) -> bool {
-        let found = self.all.find_entry(hash, |kept| kept.key.is(key));
-        let Ok((kept, _)) = found.map(|found| found.remove()) else { return false };
-        kept.position.map(|position| self.order.remove(position));
-        self.removed.push(kept.cached);
-        true
-    }
-
-    /// Puts the entry last in the order if it is `spared`; else removes it. Says whether it went.
-    fn reconsider(&mut self, position: Position, spared: impl FnOnce(&Kept) -> bool) -> bool {
-        let Some(key) = self.order.remove(position) else { return false };
-        let hash = self.hasher.of(key.words());
-        match self.all.find_mut(hash, |kept| kept.key.is(key.words())) {
-            Some(kept) if spared(kept) => {
-                kept.position = Some(self.order.push(key, Time(*kept.expires.get_mut())));
-                false
+            // Readers share these cache lines, so they are written only when they change.
+            if after != before {
+                self.report.counters.entries.add((after as u64).wrapping_sub(before as u64));
             }
-            _ => self.remove(hash, key.words()),
-        }
-    }
-
-    /// Evicts in order of arrival, but gives an entry that was used since its last position another.
-    fn evict_to(&mut self, bound: usize) -> u64 {
-        let mut evicted = 0;
-        while let Some(position) = self.order.first().filter(|_| self.all.len() > bound) {
-            evicted += u64::from(self.reconsider(position, |kept| kept.used.swap(false, Relaxed)));
-        }
-        evicted
+            if entries.next_alarm() != alarm {
+                self.next_expiry.store(entries.next_alarm().0, Relaxed);
+            }
+            result
+        })
     }
 }

@@ -8,7 +8,7 @@ pub(crate) mod stats;
 
 use std::{collections::BTreeMap, fmt};
 
-use crate::runtime;
+use crate::runtime::{self, per_thread};
 pub(crate) use log::{Level, MissLine, warn_of_setting};
 pub(crate) use miss::{Bypass, Miss, Unstored};
 use stats::Counters;
@@ -35,6 +35,7 @@ pub(crate) enum Warning {
     Cap,
     CostlyOverCap,
     TooLarge,
+    TooHeavy,
     OwnEviction,
     SharedNamespace,
     PartialFingerprint,
@@ -61,7 +62,8 @@ pub(crate) struct Report {
 
 /// The kinds of warning that each cache has given.
 type Warned = BTreeMap<String, Vec<Warning>>;
-type Reports = BTreeMap<&'static str, &'static Report>;
+/// By the id of an `isolated` scope, or zero, and by name.
+type Reports = BTreeMap<u32, BTreeMap<&'static str, &'static Report>>;
 
 impl Report {
     /// A report that `stats` cannot ask for.
@@ -69,11 +71,22 @@ impl Report {
         Self { name, counters: Counters::default(), is_verbose: Level::Debug.is_on() }
     }
 
+    /// The report of a cache outside any `isolated` scope.
     pub(crate) fn of(name: &str) -> &'static Self {
-        Self::existing(name).unwrap_or_else(|| {
+        Self::in_isolation(0, name)
+    }
+
+    /// The report of a cache as this thread sees it.
+    pub(crate) fn in_scope(name: &str) -> &'static Self {
+        Self::in_isolation(per_thread::isolation(), name)
+    }
+
+    fn in_isolation(isolation: u32, name: &str) -> &'static Self {
+        Self::existing(isolation, name).unwrap_or_else(|| {
             // Made outside the lock: reading `MEMO_LOG` may warn, and a subscriber may use memo.
             let report: &Self = Box::leak(Box::new(Self::unlisted(name.into())));
-            runtime::registry::<Reports>().entry(&report.name).or_insert(report)
+            let mut reports = runtime::registry::<Reports>();
+            reports.entry(isolation).or_default().entry(&report.name).or_insert(report)
         })
     }
 
@@ -84,8 +97,13 @@ impl Report {
         Box::leak(Box::new(Self { name, counters, is_verbose: false }))
     }
 
-    fn existing(name: &str) -> Option<&'static Self> {
-        runtime::registry::<Reports>().get(name).copied()
+    fn existing(isolation: u32, name: &str) -> Option<&'static Self> {
+        runtime::registry::<Reports>().get(&isolation)?.get(name).copied()
+    }
+
+    pub(crate) fn all(isolation: u32) -> Vec<&'static Self> {
+        let reports = runtime::registry::<Reports>();
+        reports.get(&isolation).into_iter().flat_map(BTreeMap::values).copied().collect()
     }
 
     pub(crate) fn would_warn(&self, kind: Warning) -> bool {

@@ -6,8 +6,13 @@ use std::{
     time::Duration,
 };
 
+use serde::Serialize;
+
 use super::{Miss, Report, human};
-use crate::runtime::thread_slot::{self, CachePadded, SLOTS};
+use crate::runtime::{
+    per_thread,
+    thread_slot::{self, CachePadded, SLOTS},
+};
 
 /// What one cache has done in this process. It prints as one line.
 ///
@@ -20,7 +25,7 @@ use crate::runtime::thread_slot::{self, CachePadded, SLOTS};
 /// assert_eq!((stats.hits, stats.misses, stats.reasons.new), (2, 1, 1));
 /// assert!(stats.to_string().starts_with("2 hits, 1 miss (1 new)"));
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct Stats {
     /// Lookups that a stored value answered, after a wait or at once. A batch counts each item.
@@ -31,7 +36,12 @@ pub struct Stats {
     pub reasons: MissReasons,
     /// Lookups that waited for another caller's computation.
     pub waits: u64,
-    /// Entries that this process removed to keep within `max_entries`, the cap or the retention.
+    /// Values past their `ttl` that were returned, under `stale_if_error` or `stale_while_refresh`.
+    pub stale: u64,
+    /// The entries that are in memory now.
+    pub entries: u64,
+    /// Entries that this process removed to keep within `max_entries`, `max_bytes`, the cap or the
+    /// retention.
     pub evictions: u64,
     /// The size of the stored values that hits read from disk.
     pub bytes_read: u64,
@@ -46,7 +56,7 @@ pub struct Stats {
 /// ```
 /// assert_eq!(memo::stats("unused").reasons.expired, 0);
 /// ```
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
 #[non_exhaustive]
 pub struct MissReasons {
     /// There was no entry: the arguments, input files or code are new, or it was evicted.
@@ -74,7 +84,24 @@ pub struct MissReasons {
 /// ```
 #[must_use]
 pub fn stats(name: &str) -> Stats {
-    Report::existing(name).map(|report| report.counters.snapshot()).unwrap_or_default()
+    Report::existing(per_thread::isolation(), name)
+        .map(|report| report.counters.snapshot())
+        .unwrap_or_default()
+}
+
+/// The statistics of every cache that this process has used, in the order of their names.
+///
+/// ```
+/// memo::MemoryCache::new("squares", &()).insert(&7, 49);
+/// let all = memo::all_stats();
+/// assert!(all.iter().any(|(name, stats)| name == "squares" && stats.entries == 1));
+/// ```
+#[must_use]
+pub fn all_stats() -> Vec<(String, Stats)> {
+    Report::all(per_thread::isolation())
+        .into_iter()
+        .map(|report| (report.name.clone(), report.counters.snapshot()))
+        .collect()
 }
 
 impl fmt::Display for Stats {
@@ -106,6 +133,7 @@ impl fmt::Display for Stats {
         }
         for (count, text) in [
             (self.waits, counted(self.waits, "wait", "waits")),
+            (self.stale, counted(self.stale, "stale value", "stale values")),
             (self.evictions, counted(self.evictions, "eviction", "evictions")),
             (self.bytes_read, human::size(self.bytes_read) + " read"),
             (self.bytes_written, human::size(self.bytes_written) + " written"),
@@ -163,6 +191,9 @@ pub(crate) struct Counters {
     stripes: Stripes,
     misses: [Counter; Miss::REASONS.len()],
     pub(crate) waits: Counter,
+    pub(crate) stale: Counter,
+    /// It goes down by wrapping around.
+    pub(crate) entries: Counter,
     pub(crate) evictions: Counter,
     pub(crate) bytes_read: Counter,
     pub(crate) bytes_written: Counter,
@@ -210,6 +241,8 @@ impl Counters {
                 dependency,
             },
             waits: self.waits.get(),
+            stale: self.stale.get(),
+            entries: self.entries.get(),
             evictions: self.evictions.get(),
             bytes_read: self.bytes_read.get(),
             bytes_written: self.bytes_written.get(),

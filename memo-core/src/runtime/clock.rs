@@ -6,6 +6,11 @@ use std::{
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
+use crate::platform;
+
+/// The coarse clock is a few milliseconds behind. This allows for far more.
+const COARSE_LAG: Duration = Duration::from_millis(1000);
+
 struct Clock {
     ahead_nanos: AtomicU64,
     period_divisor: AtomicU32,
@@ -48,11 +53,23 @@ impl Time {
         Self(Self::from(SystemTime::now()).0.saturating_add(CLOCK.ahead_nanos.load(Relaxed)))
     }
 
+    /// A time that is not before now, and at most about a second after it. It costs a fifth of
+    /// `now`, so a hit asks it first.
+    #[inline(always)]
+    pub(crate) fn upper_bound() -> Self {
+        let bound = |coarse: u64| {
+            Self(coarse.saturating_add(CLOCK.ahead_nanos.load(Relaxed))).plus(COARSE_LAG)
+        };
+        platform::coarse_time().map_or_else(Self::now, bound)
+    }
+
     /// Zero if `earlier` is in fact later.
+    #[inline]
     pub(crate) fn since(self, earlier: Self) -> Duration {
         Duration::from_nanos(self.0.saturating_sub(earlier.0))
     }
 
+    #[inline]
     pub(crate) fn plus(self, duration: Duration) -> Self {
         Self(self.0.saturating_add(nanos(duration)))
     }

@@ -6,6 +6,7 @@
 
 pub(crate) mod clock;
 mod fork;
+pub(crate) mod per_thread;
 pub(crate) mod pool;
 pub(crate) mod sync;
 pub(crate) mod thread_slot;

@@ -18,6 +18,7 @@ pub(super) fn check(options: &Options, function: &Function) -> Result<()> {
     let mut errors = Errors(Vec::new());
     errors.options(options, function);
     errors.names(options, function);
+    errors.secrets(options, function);
     if let Some(constness) = &function.item.sig.constness {
         errors.add(constness, "a `const fn` cannot use a cache; remove `const`");
     }
@@ -48,10 +49,11 @@ impl Errors {
 
     fn options(&mut self, options: &Options, function: &Function) {
         let batch = options.batch.is_given();
+        let expires = options.ttl.is_given() || options.ttl_from.is_given();
         for (option, is_wrong, message) in [
             (
                 options.stale_if_error.name(),
-                !options.ttl.is_given(),
+                !expires,
                 "`stale_if_error` needs a `ttl`, or no value is ever stale; add `ttl = \"1h\"`",
             ),
             (options.codec.name(), !options.disk.is_given(), "`codec` needs `disk`; add `disk`"),
@@ -69,6 +71,16 @@ impl Errors {
                 options.migrate.name(),
                 !options.disk.is_given(),
                 "`migrate` converts results on disk; add `disk`",
+            ),
+            (
+                options.stale_while_refresh.name(),
+                !expires,
+                "`stale_while_refresh` needs a `ttl` or `ttl_from`, or no value is ever stale; add `ttl = \"1h\"`",
+            ),
+            (
+                options.cache_none.name(),
+                options.ttl_from.is_given() && !options.ttl.is_given(),
+                "a `None` has no value for `ttl_from` to ask, so it would never expire; add `ttl = \"1h\"`, which also caps the others",
             ),
             (options.dir.name(), !options.disk.is_given(), "`dir` needs `disk`; add `disk`"),
             (
@@ -91,6 +103,26 @@ impl Errors {
                 batch,
                 "`checkpoint` cannot go with `batch`, which stores each chunk as it ends; remove it",
             ),
+            (
+                options.max_bytes.name(),
+                !options.in_memory(),
+                "`max_bytes` bounds memory; add `memory`, or cap the disk with MEMO_MAX_SIZE",
+            ),
+            (
+                options.max_bytes.name(),
+                options.in_memory() && !options.weigh.is_given(),
+                "`max_bytes` needs `weigh`, since memo cannot see what a value owns; add `weigh = |value| value.len()` or the like",
+            ),
+            (
+                options.weigh.name(),
+                !options.max_bytes.is_given(),
+                "`weigh` needs `max_bytes`; add `max_bytes = \"1GiB\"`",
+            ),
+            (
+                options.idle.name(),
+                !options.in_memory(),
+                "`idle` drops entries from memory; add `memory`, or set MEMO_RETENTION for the disk",
+            ),
             (options.batch_size.name(), !batch, "`batch_size` needs `batch`; add `batch = items`"),
             (
                 options.key.name(),
@@ -112,6 +144,36 @@ impl Errors {
             && size.base10_digits() == "0"
         {
             self.add(size, "`batch_size` must be at least 1");
+        }
+    }
+
+    /// A secret must count, and must reach no file or message by another option.
+    fn secrets(&mut self, options: &Options, function: &Function) {
+        let known: Vec<_> = function.arguments.iter().map(Argument::name).collect();
+        let known: Vec<_> = known.iter().map(String::as_str).collect();
+        for name in options.secret.items() {
+            let Some(argument) = function.arguments.iter().find(|it| it.is_among(Some(name)))
+            else {
+                self.0.push(syntax::unknown("argument", name, &known));
+                continue;
+            };
+            let is_in = |values: &[&syn::Expr]| {
+                values.iter().any(|value| syntax::mentions(value, &|word| *word == argument.ident))
+            };
+            let paths = options.files.items().iter().chain(options.outputs.items());
+            let in_clear = [
+                ("namespace", Vec::from_iter(options.namespace.value())),
+                ("key", Vec::from_iter(options.key.value())),
+                ("dir", Vec::from_iter(options.dir.value())),
+                ("files` or `outputs", Vec::from_iter(paths)),
+            ];
+            if let Some((option, _)) = in_clear.iter().find(|(_, values)| is_in(values)) {
+                self.add(name, format!("`{option}` would show `{name}` in clear; take it out of there, and let `secret` count it"));
+            } else if argument.is_among(options.skip.items()) {
+                self.add(name, format!("`{name}` is skipped, so it is no part of the key; take it out of `skip` or of `secret`"));
+            } else if !argument.is_keyed(options) {
+                self.add(name, format!("`key` stands for the arguments, so `{name}` would not count; remove `key`, and `skip` what must not count"));
+            }
         }
     }
 

@@ -167,7 +167,7 @@ impl BuildCache {
         if would_do.get() && built.as_ref().is_ok_and(|archive| !pack(archive)) {
             return Ok(Outcome::Built);
         }
-        call.finish(built, pack, None).map(|_| Outcome::Built)
+        call.finish(built, pack, |_| None, None).map(|_| Outcome::Built)
     }
 
     /// The key of a build in `folder`, for [`restore`](Self::restore) and [`store`](Self::store).
@@ -250,7 +250,7 @@ impl BuildCache {
     }
 
     fn report(&self) -> &'static Report {
-        Report::of(&self.name)
+        Report::in_scope(&self.name)
     }
 
     fn take_key(&self, commands: &[impl AsRef<OsStr>], folder: &Path) -> Result<BuildKey, Error> {

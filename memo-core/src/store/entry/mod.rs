@@ -106,6 +106,8 @@ pub(crate) enum Field {
     AgedFrom = 2,
     /// For a key whose text is cut: that text with a hash for each long value, in at most 2 KiB.
     KeyOutline = 3,
+    /// What `ttl_from` said of the value, in nanoseconds.
+    OwnTtl = 8,
     /// In a checkpoint: when the body began, and with which inputs and outputs.
     Attempt = 9,
     /// The payload is compressed. This holds its length and checksum from before.
@@ -119,6 +121,7 @@ impl Field {
         Self::Dependencies,
         Self::AgedFrom,
         Self::KeyOutline,
+        Self::OwnTtl,
         Self::Attempt,
         Self::Zstd,
         Self::CodecNames,
@@ -145,6 +148,11 @@ impl Label {
         Some(Time(u64::from_le_bytes(*self.extras.get(&Field::AgedFrom)?.first_chunk()?)))
     }
 
+    pub(crate) fn own_ttl(&self) -> Option<Duration> {
+        let nanos = self.extras.get(&Field::OwnTtl)?.first_chunk()?;
+        Some(Duration::from_nanos(u64::from_le_bytes(*nanos)))
+    }
+
     /// The length of the trailer that holds this label.
     pub(crate) fn trailer_len(&self) -> u64 {
         let extras = self.extras.values().map(|value| 3 + value.len()).sum::<usize>();
@@ -159,6 +167,8 @@ pub(crate) struct Meta {
     pub(crate) created: Time,
     /// The time from which its `ttl` counts.
     pub(crate) aged_from: Time,
+    /// What `ttl_from` said of its value.
+    pub(crate) own_ttl: Option<Duration>,
     pub(crate) took_micros: u64,
     pub(crate) has_dependencies: bool,
     /// Whether the result is a stored `None`.
@@ -185,6 +195,7 @@ impl Trailer {
         Meta {
             created,
             aged_from,
+            own_ttl: self.label.own_ttl(),
             took_micros,
             has_dependencies,
             is_none: self.codec == Codec::Nothing,

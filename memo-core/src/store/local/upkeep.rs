@@ -149,7 +149,7 @@ impl Root {
                 removed
                 && entries > 0
             {
-                Report::of(cache).counters.evictions.add(entries);
+                Report::in_scope(cache).counters.evictions.add(entries);
                 if cause == RemovalCause::Cap {
                     self.warn_if_own(file, cap, report);
                 }

@@ -2,39 +2,37 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{format_ident, quote, quote_spanned};
-use syn::{Expr, Ident, Pat, Type};
+use syn::{Expr, Ident, Type};
 
-use super::Expansion;
+use super::{Expansion, settings::of_value};
 use crate::{
     memoize::{
         function::{Argument, Flavour, Function, plain},
-        options::{Setting, ungrouped},
+        options::Setting,
     },
     syntax,
 };
 
-/// The closure for a predicate option. An untyped closure is passed as it is, and gets its
-/// argument's type from the runtime. Anything else is called, so that a `fn(&str)` can judge a
-/// `String`.
+/// The closure for a predicate option.
 pub(super) fn predicate(option: &Setting<Expr>) -> TokenStream {
-    match option.value().map(ungrouped) {
-        None => quote!(|_| true),
-        Some(Expr::Closure(closure)) if !matches!(closure.inputs.first(), Some(Pat::Type(_))) => {
-            quote!(#closure)
-        }
-        Some(predicate) => hygienic!(|value| (#predicate)(value)),
-    }
+    option.value().map_or(quote!(|_| true), of_value)
 }
 
 impl Expansion<'_> {
-    /// The statements before and after the body that let `cache_if` see the owned arguments as the
+    /// The user's expressions that are evaluated after the body.
+    fn after_body(&self) -> TokenStream {
+        let (cache_if, ttl_from) = (self.options.cache_if.value(), self.options.ttl_from.value());
+        quote!(#cache_if #ttl_from)
+    }
+
+    /// The statements before and after the body that let those expressions see the owned arguments as the
     /// caller passed them, although the body may change or consume them.
-    pub(super) fn kept_for_cache_if(&self) -> (TokenStream, TokenStream) {
-        let (private, cache_if) = (&self.private, self.options.cache_if.value());
+    pub(super) fn kept_for_after_body(&self) -> (TokenStream, TokenStream) {
+        let (private, after) = (&self.private, self.after_body());
         let is_kept = |argument: &&Argument| {
             argument.ident != "self"
                 && argument.reference().is_none()
-                && syntax::mentions(&cache_if, &|word| *word == argument.ident)
+                && syntax::mentions(&after, &|word| *word == argument.ident)
         };
         let kept = self.function.arguments.iter().filter(is_kept).enumerate();
         kept.map(|(index, Argument { ident, cfgs, .. })| {
@@ -50,11 +48,7 @@ impl Expansion<'_> {
     pub(super) fn run(&self, receiver: &TokenStream) -> TokenStream {
         let Function { output, body, arguments, flavour, .. } = self.function;
         let is_argument = |word: &Ident| arguments.iter().any(|argument| argument.ident == *word);
-        let is_needed_later = self
-            .options
-            .cache_if
-            .value()
-            .is_some_and(|after| syntax::mentions(after, &is_argument));
+        let is_needed_later = syntax::mentions(&self.after_body(), &is_argument);
         let owns_self = |argument: &Argument| {
             argument.ident == "self" && argument.reference().is_none_or(|r| r.mutability.is_some())
         };

@@ -7,8 +7,10 @@ macro_rules! hygienic {
 }
 
 mod body;
+mod fast_path;
 mod lossy;
 mod request;
+mod settings;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
@@ -101,12 +103,12 @@ impl<'a> Expansion<'a> {
 
     fn single(&self) -> TokenStream {
         let Self { private, .. } = self;
-        let (description, callee, fast_path) =
+        let (description, callee, (fast_path, request)) =
             (self.description(""), self.callee(&self.value_bounds()), self.fast_path());
         let hash_check = self.hash_check(&hygienic!(&call.request));
         let begin = self.step(&hygienic!(call), "begin", &body::predicate(&self.options.valid_if));
         let begin = self.if_enabled(
-            &self.request(),
+            &request,
             hygienic! {
                 #hash_check
                 if let ::core::option::Option::Some(hit) = #begin {
@@ -117,12 +119,13 @@ impl<'a> Expansion<'a> {
         let (run, cache_if) = (self.run(&hygienic!(call)), body::predicate(&self.options.cache_if));
         let checkpoint =
             self.options.checkpoint.value().map(|name| hygienic!(let #name = call.checkpoint();));
-        let (keep, restore) = self.kept_for_cache_if();
+        let ttl_from = self.ttl_from();
+        let (keep, restore) = self.kept_for_after_body();
         let store = self.step(&hygienic!(call), "store", &quote!());
         let finish = match self.function.flavour {
-            Flavour::Sync => hygienic!(call.finish(output, #cache_if, equality)),
+            Flavour::Sync => hygienic!(call.finish(output, #cache_if, #ttl_from, equality)),
             _ => hygienic! {
-                let value = match call.settle(output, #cache_if, equality) {
+                let value = match call.settle(output, #cache_if, #ttl_from, equality) {
                     ::core::ops::ControlFlow::Break(output) => return output,
                     ::core::ops::ControlFlow::Continue(value) => value,
                 };
@@ -134,7 +137,6 @@ impl<'a> Expansion<'a> {
             #description
             let callee = #callee;
             #fast_path
-            let mut call = callee.call();
             #begin
             #keep
             #checkpoint
@@ -169,6 +171,7 @@ impl<'a> Expansion<'a> {
             .map(|argument| body::rebinding(private, argument, std::ptr::eq(argument, items)));
         let (run, store) =
             (self.run(&hygienic!(batch)), self.step(&hygienic!(batch), "store", &quote!()));
+        let ttl_from = self.ttl_from();
         let (whole, cache_if) = (
             quote!(#private::result::<#output>().shape()),
             body::predicate(&self.options.cache_if),
@@ -184,7 +187,7 @@ impl<'a> Expansion<'a> {
                     #(#bindings)*
                     #run
                 };
-                if let ::core::ops::ControlFlow::Break(failure) = batch.settle(#whole, output, #cache_if, equality) {
+                if let ::core::ops::ControlFlow::Break(failure) = batch.settle(#whole, output, #cache_if, #ttl_from, equality) {
                     return failure;
                 }
                 #store;

@@ -8,7 +8,7 @@ use super::Expansion;
 use crate::{
     memoize::{
         function::{Argument, Flavour},
-        options::{Duration, Setting, bare_name, fits_a_cache_name, ungrouped},
+        options::{Setting, bare_name, fits_a_cache_name, ungrouped},
     },
     syntax,
 };
@@ -32,6 +32,7 @@ impl Expansion<'_> {
         .chain(options.key.is_given().then(|| quote!("key")))
         .chain(options.env.is_given().then(|| quote!("$env")))
         .chain(self.items_argument().filter(|items| items.is_keyed(self.options)).map(named));
+        let secrets = options.secret.items().iter().map(|name| name.unraw().to_string());
         let (hazards, is_costly) = (&self.hazards.messages, options.costly.is_given());
         let expressions = [options.key.value(), options.namespace.value()];
         let words = syntax::words(&quote!(#(#expressions)*));
@@ -41,6 +42,7 @@ impl Expansion<'_> {
                 site: (::core::file!(), ::core::line!(), ::core::column!()),
                 suffix: #suffix,
                 arguments: &[#(#names),*],
+                secrets: &[#(#secrets),*],
                 expression_words: &[#(#words),*],
                 code: #code,
                 is_costly: #is_costly,
@@ -71,9 +73,13 @@ impl Expansion<'_> {
         } else {
             tier(options.disk.is_given(), quote!(memo_disk))
         };
+        let errors = options.cache_err.is_given();
+        let errors =
+            errors.then(|| hygienic!(let shape = #private::keeping_errors(&shape).memo_shape();));
         hygienic!({
             let shape = #shape;
             #bounds
+            #errors
             __MEMO_FUNCTION.callee(|| (), &shape, #memory, #disk)
         })
     }
@@ -85,7 +91,11 @@ impl Expansion<'_> {
         let memory = options.in_memory().then(|| hygienic!(#private::require_memory(&shape);));
         let by_serde = options.disk.is_given() && !options.codec.is_given();
         let disk = by_serde.then(|| hygienic!(#private::require_disk(&shape);));
-        respanned(&quote!(#memory #disk), syntax::at(&function.output))
+        let errors = options
+            .cache_err
+            .is_given()
+            .then(|| hygienic!(#private::require_cloneable_error(&shape);));
+        respanned(&quote!(#memory #disk #errors), syntax::at(&function.output))
     }
 
     /// The statements for `codec` and `compress`. An error in one points at its option.
@@ -113,24 +123,20 @@ impl Expansion<'_> {
             .filter(|argument| !argument.is_among(self.options.batch.value()))
     }
 
-    /// The statements that set the options and write the key, in the order of the names in `description`.
+    /// The statements that set the options and write the key.
     pub(super) fn request(&self) -> TokenStream {
-        let Self { options, runtime, .. } = self;
-        let request = hygienic!(call.request);
-        let mut statements = TokenStream::new();
-        // Each of these options is set by the request's method of the same name.
-        for (option, value) in [
-            (options.ttl.name(), options.ttl.value().to_token_stream()),
-            (options.wait.name(), options.wait.value().to_token_stream()),
-            (options.max_entries.name(), options.max_entries.value().to_token_stream()),
-            (options.dir.name(), options.dir.value().map(|dir| quote!(&(#dir))).to_token_stream()),
-            (options.cache_none.name(), quote!()),
-            (options.restore.name(), quote!()),
-            (options.stale_if_error.name(), quote!()),
-        ] {
-            let method = option.map(|name| Ident::new(&name.to_string(), Span::call_site()));
-            statements.extend(method.map(|method| quote!(#request.#method(#value);)));
-        }
+        let (evaluate, options) = (self.evaluate_settings(), self.request_options());
+        let key = self.key(&hygienic!(call.request));
+        quote!(#evaluate #options #key)
+    }
+
+    /// The statements that set the options, after those of `evaluate_settings`.
+    pub(super) fn request_options(&self) -> TokenStream {
+        let (options, request) = (self.options, hygienic!(call.request));
+        let mut statements = self.settings(&quote!(#request.policy));
+        statements.extend(self.weigher());
+        statements.extend(options.restore.is_given().then(|| quote!(#request.restore();)));
+        statements.extend(options.dir.value().map(|dir| quote!(#request.dir(&(#dir));)));
         statements.extend(self.coding());
         if options.disk.is_given() && self.function.flavour != Flavour::Sync {
             let private = &self.private;
@@ -148,9 +154,16 @@ impl Expansion<'_> {
                 respanned(&quote!(#private::result::<#output>().shape()), syntax::at(option));
             statements.extend(quote!(#private::fallible(#shape);));
         }
+        statements
+    }
+
+    /// The statements that write the key, in the order of the names in `description`.
+    pub(super) fn key(&self, request: &TokenStream) -> TokenStream {
+        let Self { options, runtime, .. } = self;
+        let mut statements = TokenStream::new();
         let part = |option: &Setting<Expr>| Some(expression_part(runtime, option.value()?));
         statements.extend(part(&options.namespace).map(|part| quote!(#request.namespace(&#part);)));
-        statements.extend(self.arguments(&request));
+        statements.extend(self.arguments(request));
         statements.extend(part(&options.key).map(|part| quote!(#request.argument(&#part);)));
         statements.extend(self.files_and_variables());
         statements
@@ -181,37 +194,6 @@ impl Expansion<'_> {
         quote!(#env #ignore #(#files)* #(#request.outputs(#outputs.given());)*)
     }
 
-    /// The statement that returns a memory hit before a request is built. It is emitted only if
-    /// all options are listed here: those that neither add to the key nor can refuse a value.
-    pub(super) fn fast_path(&self) -> Option<TokenStream> {
-        let options = self.options;
-        let is_open = options.has_only(&[
-            options.cache.name(),
-            options.memory.name(),
-            options.version.name(),
-            options.skip.name(),
-            options.cache_none.name(),
-            options.cache_if.name(),
-            options.max_entries.name(),
-            options.wait.name(),
-            options.controls.name(),
-            options.runtime.name(),
-            // The full path evaluates it again, so it must have no effects.
-            options
-                .ttl
-                .name()
-                .filter(|_| matches!(options.ttl.value(), Some(Duration::Literal { .. }))),
-        ]);
-        let ttl = options.ttl.value().map_or(quote!(None), |ttl| quote!(Some(#ttl)));
-        let key = hygienic!(_key);
-        let (arguments, leave) = (self.arguments(&key), self.leave_fast_path_for_hash_check(&key));
-        (is_open && !self.hazards.disables_cache).then(|| hygienic! {
-            if let ::core::option::Option::Some(hit) = callee.recall(::core::option::Option::#ttl, #[inline(always)] |#key| { #leave #arguments }) {
-                return hit;
-            }
-        })
-    }
-
     fn arguments(&self, request: &TokenStream) -> TokenStream {
         let written = |argument: &Argument| {
             let name = &argument.ident;
@@ -240,7 +222,11 @@ impl Expansion<'_> {
             };
             let fallback = paths.filter(|_| syntax::mentions(&argument.ty, &is_generic));
             let part = syntax::key_part(runtime, value, fallback, span);
-            quote!(#request.argument(&#part);)
+            if argument.is_among(self.options.secret.items()) {
+                quote!(#request.secret(&#part);)
+            } else {
+                quote!(#request.argument(&#part);)
+            }
         });
         let cfgs = &argument.cfgs;
         let allow = argument.allow_underscore();

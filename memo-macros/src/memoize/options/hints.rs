@@ -10,18 +10,20 @@ pub(super) fn for_foreign_option(name: &str) -> Option<&'static str> {
         "time" | "expire" | "ttl_secs" | "ttl_millis" => {
             "did you mean `ttl`? It takes a unit, as in `ttl = \"60s\"`"
         }
+        "weigher" | "weight" => "did you mean `weigh`? It goes with `max_bytes`",
+        "time_to_idle" | "tti" => "did you mean `idle`?",
         "path" | "disk_dir" => "did you mean `dir`?",
         "convert" => {
             "write its expression as `key = expr`, without quotes, in place of `key = \"Type\"`; or remove both, since the arguments are the key by default"
         }
-        "result" => "remove it: an `Err` is never stored",
+        "result" => "remove it: an `Err` is kept only with `cache_err`",
         "option" => "remove it: `None` is stored only with `cache_none`",
         "result_fallback" => "did you mean `stale_if_error`?",
         "sync_writes" | "sync_writes_buckets" => {
             "remove it: concurrent callers of one key always run the body once"
         }
         "refresh" | "time_refresh" => {
-            "remove it: a hit never extends the `ttl`, which counts from when the body returned"
+            "remove it: a hit never extends the `ttl`, which counts from when the body returned; `idle` counts from the last use"
         }
         "unbound" => "remove it: memory is unbounded unless you set `max_entries`",
         "ty" | "create" => {

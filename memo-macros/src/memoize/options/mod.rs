@@ -2,7 +2,7 @@
 //!
 //! A new option is one line of the `options!` table. It counts in the code id until
 //! `significant_options` in the fingerprint lists it, and it turns off the fast path for memory
-//! hits until `Expansion::fast_path` lists it.
+//! hits until `Expansion::is_open_to_fast_path` lists it.
 
 mod hints;
 mod values;
@@ -14,7 +14,7 @@ use syn::{
 };
 
 use crate::syntax;
-pub(super) use values::{Duration, bare_name, fits_a_cache_name, literal, ungrouped};
+pub(super) use values::{Duration, Size, bare_name, fits_a_cache_name, literal, ungrouped};
 
 /// Each line is `field: Type = form(parser), "usage";`. The form is a method of [`Setting`], the
 /// parser is in `values`, and the usage starts with the option's name.
@@ -48,12 +48,16 @@ options! {
     memory: () = flag(), "memory";
     disk: () = flag(), "disk";
     ttl: Duration = single(duration), "ttl = \"12h\"";
+    ttl_from: Expr = single(expression), "ttl_from = |value| duration";
+    stale_while_refresh: Duration = single(duration), "stale_while_refresh = \"30s\"";
+    cache_err: Duration = single(duration), "cache_err = \"5s\"";
     stale_if_error: () = flag(), "stale_if_error";
     costly: () = flag(), "costly";
     migrate: Expr = single(expression), "migrate = |old: OldType| new";
     version: String = single(version), "version = 3";
     namespace: Expr = single(expression), "namespace = expr";
     skip: Vec<Ident> = list(argument_name), "skip(a, b)";
+    secret: Vec<Ident> = list(argument_name), "secret(a, b)";
     key: Expr = single(expression), "key = expr";
     files: Vec<Expr> = list(expression), "files(a, b)";
     ignore: Vec<LitStr> = list(glob), "ignore(\".git\", \"*.pyc\")";
@@ -69,6 +73,9 @@ options! {
     compress: () = flag(), "compress";
     dir: Expr = single(expression), "dir = expr";
     max_entries: Expr = single(expression), "max_entries = 100";
+    max_bytes: Size = single(size), "max_bytes = \"4GiB\"";
+    weigh: Expr = single(expression), "weigh = |value| bytes";
+    idle: Duration = single(duration), "idle = \"10m\"";
     wait: Duration = single(duration), "wait = \"30s\"";
     batch: Ident = single(argument_name), "batch = items";
     batch_size: Expr = single(expression), "batch_size = 32";
@@ -92,8 +99,8 @@ impl Options {
     }
 
     /// The options that take a duration.
-    pub(super) fn durations(&self) -> [&Setting<Duration>; 2] {
-        [&self.ttl, &self.wait]
+    pub(super) fn durations(&self) -> [&Setting<Duration>; 5] {
+        [&self.ttl, &self.wait, &self.idle, &self.stale_while_refresh, &self.cache_err]
     }
 }
 

@@ -4,6 +4,8 @@ use proc_macro2::TokenStream;
 use quote::{ToTokens, quote};
 use syn::{Error, Expr, Ident, Lit, LitStr, Result, ext::IdentExt, parse::ParseStream};
 
+use crate::syntax;
+
 /// Looks through the invisible group that `macro_rules!` puts around a fragment.
 pub(crate) fn ungrouped(expression: &Expr) -> &Expr {
     match expression {
@@ -145,4 +147,31 @@ pub(super) fn duration(input: ParseStream<'_>) -> Result<Duration> {
         Error::new_spanned(&expression, message)
     })?;
     Ok(Duration::Literal { text, value })
+}
+
+/// The value of an option that takes a number of bytes.
+pub(crate) enum Size {
+    /// A `u64` expression.
+    Constant(TokenStream),
+    /// An integer of any type.
+    Expression(Box<Expr>),
+}
+
+pub(super) fn size(input: ParseStream<'_>) -> Result<Size> {
+    let expression: Expr = input.parse()?;
+    let bytes = match literal(&expression) {
+        // Such as `4 << 30`, which would be an `i32` if it were left to choose its type.
+        None if syntax::words(&quote!(#expression)).is_empty() => {
+            return Ok(Size::Constant(quote!(#expression)));
+        }
+        None => return Ok(Size::Expression(expression.into())),
+        Some(Lit::Int(number)) => number.base10_parse().ok(),
+        Some(Lit::Str(text)) => {
+            text.value().trim().parse::<bytesize::ByteSize>().ok().map(|size| size.as_u64())
+        }
+        Some(_) => None,
+    };
+    let message = "this is not a size: write a number and a unit, such as \"500MB\" or \"4GiB\", or a number of bytes";
+    let bytes: u64 = bytes.ok_or_else(|| Error::new_spanned(&expression, message))?;
+    Ok(Size::Constant(quote!(#bytes)))
 }
