@@ -213,6 +213,8 @@ impl Target {
     /// Starts to collect what the body uses.
     pub(super) fn record(&self) -> Recording {
         Recording::begin(
+            self.source.callee,
+            self.policy.stale_while_refresh.is_some(),
             self.source.reach,
             // Any `ttl` will do to make the callees tell their ages.
             self.policy.ttl.or(self.policy.ttl_from.then_some(Duration::ZERO)),

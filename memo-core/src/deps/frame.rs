@@ -62,6 +62,9 @@ impl Reach {
 pub(crate) struct Frame {
     /// Later frames have greater ones.
     serial: u64,
+    name: Name,
+    /// Whether others get a stale value while it runs, under `stale_while_refresh`.
+    is_refreshing: bool,
     /// None for a closure that was given to a run-time cache, of which nothing is known.
     reach: Option<Reach>,
     ttl: Option<Duration>,
@@ -158,6 +161,8 @@ impl Owner {
 impl Frame {
     /// Until `end`, uses on other threads may come to it.
     pub(super) fn begin(
+        name: Name,
+        is_refreshing: bool,
         reach: Option<Reach>,
         ttl: Option<Duration>,
         filter: Arc<Filter>,
@@ -174,6 +179,8 @@ impl Frame {
         let (serial, reach, began) = (runtime::serial(), reach.or_else(enclosing), Instant::now());
         let frame = Arc::new(Self {
             serial,
+            name,
+            is_refreshing,
             reach,
             ttl,
             filter,
@@ -250,7 +257,12 @@ impl Collected {
 
 /// The running calls that one callee's uses go to.
 #[derive(Clone)]
-pub(crate) struct Callers(Arc<[Arc<Frame>]>);
+pub(crate) struct Callers {
+    frames: Arc<[Arc<Frame>]>,
+    /// How many of the first are certainly its callers. The others may have started its thread.
+    certain: usize,
+    callee: Name,
+}
 
 impl Callers {
     /// The callers of a call that begins now, on this thread. None if there are none.
@@ -268,6 +280,7 @@ impl Callers {
             None => (None, u64::MAX),
         };
         let mut frames = Vec::from_iter(direct);
+        let certain = frames.len();
         let FannedOut(running, count) = runtime::service();
         if others_before > 0 && count.load(Relaxed) > 0 {
             // With nothing known of a closure, it would else get the uses of every thread.
@@ -283,19 +296,19 @@ impl Callers {
                     .cloned(),
             );
         }
-        (!frames.is_empty()).then(|| Self(frames.into()))
+        (!frames.is_empty()).then(|| Self { frames: frames.into(), certain, callee })
     }
 
     /// Where and how the callers' own code looks at a folder. If it is not known whose code that
     /// is, nothing is left out.
     pub(crate) fn surroundings(&self) -> (Context, Arc<Filter>) {
-        let first = &self.0[0];
-        let is_common = self.0.iter().all(|frame| frame.filter == first.filter);
+        let first = &self.frames[0];
+        let is_common = self.frames.iter().all(|frame| frame.filter == first.filter);
         (first.context.clone(), if is_common { first.filter.clone() } else { Arc::default() })
     }
 
     fn each(&self, mut tell: impl FnMut(&Frame, &mut Collected)) {
-        self.0.iter().for_each(|frame| tell(frame, &mut frame.collected()));
+        self.frames.iter().for_each(|frame| tell(frame, &mut frame.collected()));
     }
 
     /// What the callers' own code uses.
@@ -329,11 +342,20 @@ impl Callers {
     /// A callee's value is fresh for `ttl` from `from` on. A caller's expires no later, but for what
     /// its own `ttl` is longer.
     pub(crate) fn hand_up_age(&self, from: Time, ttl: Duration) {
-        self.each(|frame, collected| {
+        // What is served stale during a refresh, and what is built on that, must not make the new
+        // value stale too. So a refresh, or another call of the callee's own function, is taken for
+        // a caller only if its code names the callee.
+        let is_unlikely = |frame: &Frame| {
+            (frame.is_refreshing || (frame.name == self.callee && self.callee != API))
+                && frame.reach.is_some_and(|reach| !reach.names.contains(&self.callee.1))
+        };
+        let (certain, guessed) = self.frames.split_at(self.certain);
+        for frame in certain.iter().chain(guessed.iter().filter(|frame| !is_unlikely(frame))) {
+            let mut collected = frame.collected();
             let CalleeAges { oldest, first_expiry } = &mut collected.callee_ages;
             (*oldest, *first_expiry) = (from.min(*oldest), from.plus(ttl).min(*first_expiry));
-            frame.ttl.into_iter().for_each(|own| collected.age(from.plus(ttl.saturating_sub(own))))
-        });
+            frame.ttl.into_iter().for_each(|own| collected.age(from.plus(ttl.saturating_sub(own))));
+        }
     }
 
     /// A callee has given a value that is past its `ttl`, so the callers' are born expired.

@@ -66,6 +66,8 @@ pub(crate) struct Recording {
 
 impl Recording {
     pub(crate) fn begin(
+        name: super::frame::Name,
+        is_refreshing: bool,
         reach: Option<Reach>,
         ttl: Option<Duration>,
         filter: Arc<Filter>,
@@ -74,7 +76,12 @@ impl Recording {
     ) -> Self {
         let start = Start(platform::file_clock().0, Time::from(SystemTime::now()).0);
         let start = Arc::new(Mutex::new(start));
-        Self { frame: Frame::begin(reach, ttl, filter, context), start, callers, own_time: None }
+        Self {
+            frame: Frame::begin(name, is_refreshing, reach, ttl, filter, context),
+            start,
+            callers,
+            own_time: None,
+        }
     }
 
     /// What the body's thread must enter.
