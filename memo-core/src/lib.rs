@@ -99,6 +99,7 @@ pub mod __private {
         call::{
             Request,
             batch::Batch,
+            controls::{Keys, ValueOf},
             failure::{keeping_errors, require_cloneable_error},
             shape::fallible,
             typed::No,
@@ -111,8 +112,8 @@ pub mod __private {
             lossy::{SeenHashes, hashable},
             paths::{One, Optional, Several},
             probe::{
-                Nothing, argument, copy, each, item, never, own_ttl, require_disk, require_memory,
-                result, sendable, tiers, value,
+                Nothing, PerItem, argument, as_path, copy, each, item, never, own_ttl,
+                require_disk, require_memory, result, sendable, tiers, value,
             },
         },
         key::{

@@ -17,6 +17,10 @@ pub struct Policy {
     pub(crate) cache_err: Option<Duration>,
     /// Under `Mode::Refresh`, the time before which results are stale.
     pub(crate) refreshed_at: Option<Time>,
+    /// For `NAME_refresh`: the same, whatever the mode.
+    pub(crate) refresh_asked_at: Option<Time>,
+    /// For `NAME_contains`: a peek that reads no value, and counts neither a hit nor a miss.
+    pub(crate) skips_value: bool,
     pub(crate) stale_if_error: bool,
     pub(crate) cache_none: bool,
     pub(crate) is_costly: bool,
@@ -133,6 +137,8 @@ setters! {
     max_entries(bound: usize) { limits.max_entries = Some(bound) }
     max_bytes(bound: u64) { limits.max_bytes = Some(bound) }
     idle(idle: Duration) { limits.idle = Some(idle) }
+    // A coarse clock may have given the stored result this very time.
+    refresh() { refresh_asked_at = Some(Time::now().plus(Duration::from_nanos(1))) }
     cache_none() { cache_none = true }
     stale_if_error() { stale_if_error = true }
 }

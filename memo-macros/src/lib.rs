@@ -47,6 +47,7 @@ use proc_macro::TokenStream;
 /// | `namespace = expr` | run-time parameters that are common to all keys |
 /// | `skip(a, b)` | arguments to leave out of the key, `self` included |
 /// | `secret(a, b)` | arguments that count by a digest, and appear in no file or message |
+/// | `rename(new = "old")` | the argument `new` counts in the key under its old name |
 /// | `key = expr` | stands for the arguments, but not for `self` |
 /// | `files(a, b)` | paths that count by content: arguments, or any expressions |
 /// | `ignore(".git", "*.pyc")` | globs to leave out of input folders |
@@ -66,7 +67,7 @@ use proc_macro::TokenStream;
 /// | `idle = "10m"` | drop an entry from memory when it is unused for this long |
 /// | `wait = "30s"` | the longest wait for another caller's computation |
 /// | `batch = items`, `batch_size = n` | one entry for each item; the body gets the missing ones |
-/// | `controls` | also emit `NAME_peek` and `NAME_forget` |
+/// | `controls(peek, forget, contains, set, refresh, clear)` | also emit `NAME_peek` and so on, for those named; `controls` alone means the first two |
 /// | `crate = path` | for a renamed dependency |
 ///
 /// `docs/options.md` in the repository has the details.

@@ -131,6 +131,7 @@ impl Lookup {
                 && let Some((candidate, shared)) = self.search.offer(&self.target, accept)
             {
                 match candidate.form {
+                    _ if self.target.policy.skips_value => return Step::Hit,
                     Form::Entry(entry, _) if self.target.intent == Intent::Verify => {
                         (self.expected, self.phase) = (Some(entry.trailer), Phase::Compute);
                         self.flight.go_alone(&self.target);
@@ -150,6 +151,7 @@ impl Lookup {
             }
             self.phase = match self.phase {
                 Phase::Resolve | Phase::Probe(_) => return Step::Fetch,
+                Phase::Missed if self.target.policy.skips_value => return Step::Compute,
                 Phase::Missed if self.target.intent == Intent::Peek => Phase::Explain,
                 Phase::Missed => {
                     self.phase = Phase::Join;
@@ -308,7 +310,7 @@ impl Lookup {
         }
     }
 
-    fn resolve(&mut self) {
+    pub(super) fn resolve(&mut self) {
         let target = &mut self.target;
         target.resolve();
         let is_by_name = target.policy.refreshed_at == Some(Config::current().began);

@@ -16,13 +16,14 @@
 //! | `checkpoint`, `body` | what a body runs with |
 //! | `commit`, `remove` | stores what a body gave; forgets and clears |
 //! | `lookup` | the order of all that, as steps that never block |
-//! | `pause`, `single`, `batch` | the drivers, which take those steps on a thread or in a task |
+//! | `pause`, `single`, `batch`, `controls` | the drivers, which take those steps on a thread or in a task |
 //! | `fast_path` | answers the plainest hits ahead of all this |
 
 pub(crate) mod batch;
 mod body;
 mod checkpoint;
 mod commit;
+pub(crate) mod controls;
 pub(crate) mod failure;
 mod fast_path;
 mod hit;
@@ -48,7 +49,7 @@ pub(crate) mod weight;
 pub use checkpoint::Checkpoint;
 pub(crate) use fast_path::Callee;
 pub use remove::clear;
-pub(crate) use remove::end_isolation;
+pub(crate) use remove::{Owner, clear_function, end_isolation};
 pub use request::Request;
 pub use single::Call;
 pub(crate) use source::Source;

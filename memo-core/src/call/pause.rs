@@ -27,9 +27,10 @@ pub(super) enum Work {
     /// For the first of them.
     Wait(Vec<Pending>),
     Commit(Vec<Commit>, Option<Body>),
-    Forget(Box<Target>),
-    /// The lookups that can advance again, and whether a `Forget` found anything.
-    Done(Vec<Pending>, bool),
+    Resolve(Box<Lookup>),
+    Forget(Vec<Target>),
+    /// The lookups that can advance again, and how many keys a `Forget` found.
+    Done(Vec<Pending>, usize),
 }
 
 impl Pause {
@@ -46,24 +47,30 @@ impl Pause {
                 commits.first().map(|first| first.flight().run().clone()),
                 commits.iter().any(|commit| commit.blocks(body.as_ref())),
             ),
-            Work::Forget(target) => (None, !target.is_resolved()),
+            Work::Resolve(_) => (None, true),
+            Work::Forget(targets) => (None, !targets.iter().all(Target::is_resolved)),
             Work::Done(..) => (None, false),
         };
         if blocks { Watched::new(run, unblock(move || self.work())).await } else { self.work() }
     }
 
-    fn work(self) -> Self {
+    /// Does the work on this thread. It must not be a `Wait`.
+    pub(super) fn work(self) -> Self {
         Self(match self.0 {
             Work::Fetch(mut pending) => {
                 fetch(&mut pending);
-                Work::Done(pending, false)
+                Work::Done(pending, 0)
             }
             Work::Commit(commits, body) => {
                 Commit::all(commits, body);
-                Work::Done(Vec::new(), false)
+                Work::Done(Vec::new(), 0)
             }
-            Work::Forget(target) => Work::Done(Vec::new(), remove::forget(*target)),
-            Work::Wait(pending) | Work::Done(pending, _) => Work::Done(pending, false),
+            Work::Resolve(mut lookup) => {
+                lookup.resolve();
+                Work::Done(vec![(0, lookup)], 0)
+            }
+            Work::Forget(targets) => Work::Done(Vec::new(), remove::forget(targets)),
+            Work::Wait(pending) | Work::Done(pending, _) => Work::Done(pending, 0),
         })
     }
 

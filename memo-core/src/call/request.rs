@@ -222,7 +222,9 @@ impl Request {
     /// Settles the intent of a call that may compute, by the mode and by the lots for
     /// `MEMO_SKIP_PERCENT` and `MEMO_VERIFY_PERCENT`.
     pub(super) fn choose_intent(&mut self) {
-        if let Place::Persistent(_) = self.place {
+        if let Some(at) = self.policy.refresh_asked_at {
+            (self.policy.refreshed_at, self.intent) = (Some(at), Intent::Refresh);
+        } else if let Place::Persistent(_) = self.place {
             let draws_lots = !(self.policy.is_costly || self.policy.is_cache_only);
             if draws_lots && runtime::chance(Config::current().skip_percent) {
                 self.place = Place::Nowhere(Bypass::Skipped);

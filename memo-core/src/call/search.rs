@@ -327,6 +327,10 @@ impl Search {
             self.miss = Miss::Compressed;
             return Ok(());
         }
+        if target.policy.skips_value {
+            self.found = Some((Candidate { meta, record, form: Form::Memory(None) }, standing));
+            return Ok(());
+        }
         let entry =
             match target.place.tier(0).zip(gate).filter(|_| index > 0 && target.place.writes()) {
                 Some((nearest, gate)) => {

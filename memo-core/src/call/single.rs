@@ -7,6 +7,7 @@ use std::{
     marker::PhantomData,
     ops::ControlFlow::{self, Break, Continue},
     path::PathBuf,
+    sync::Arc,
     time::Duration,
 };
 
@@ -281,11 +282,15 @@ impl<R: ResultType> Call<R> {
         equal: Equality<Value<R>>,
     ) -> Output<R> {
         let result = self.settle(output, worth_storing, ttl_from, equal);
-        self.take_commit().into_iter().for_each(|(commits, body)| Commit::all(commits, body));
+        self.store();
         match result {
             Break(output) => output,
             Continue(value) => self.output(value),
         }
+    }
+
+    pub fn store(&mut self) {
+        self.take_commit().into_iter().for_each(|(commits, body)| Commit::all(commits, body));
     }
 
     pub fn store_async(&mut self, _done: Option<Pause>) -> Paused<()> {
@@ -308,6 +313,28 @@ impl<R: ResultType> Call<R> {
         );
     }
 
+    /// As a `begin` that misses without a look. The result that is then settled replaces any other,
+    /// and unlike one from `insert`, it gets a record of its outputs and its own `ttl`.
+    pub fn begin_set(&mut self) {
+        let mut lookup = self.lookup_for_set(Run::on_this_thread());
+        lookup.resolve();
+        self.missed(lookup);
+    }
+
+    pub fn begin_set_async(&mut self, done: Option<Pause>) -> Paused<()> {
+        let Some((_, lookup)) = done.and_then(|done| done.into_pending().pop()) else {
+            return Continue(Pause(Work::Resolve(self.lookup_for_set(Run::in_this_task()))));
+        };
+        self.missed(lookup);
+        Break(())
+    }
+
+    fn lookup_for_set(&mut self, run: Arc<Run>) -> Box<Lookup> {
+        self.prepare(Intent::Insert);
+        self.request.visit = None;
+        Lookup::new(&mut self.request, run, false)
+    }
+
     fn target(&mut self) -> Target {
         self.prepare(Intent::Peek);
         // It reads no result, so its callers depend on nothing through it.
@@ -316,13 +343,13 @@ impl<R: ResultType> Call<R> {
     }
 
     pub fn forget(&mut self) -> bool {
-        remove::forget(self.target())
+        remove::forget(vec![self.target()]) > 0
     }
 
     pub fn forget_async(&mut self, done: Option<Pause>) -> Paused<bool> {
         match done {
-            Some(Pause(done)) => Break(matches!(done, Work::Done(_, true))),
-            None => Continue(Pause(Work::Forget(Box::new(self.target())))),
+            Some(Pause(done)) => Break(matches!(done, Work::Done(_, 1))),
+            None => Continue(Pause(Work::Forget(vec![self.target()]))),
         }
     }
 

@@ -3,13 +3,14 @@
 use std::{
     any::TypeId,
     collections::BTreeMap,
+    path::Path,
     sync::{OnceLock, atomic::Ordering::Relaxed},
 };
 
 use super::{lossy::SeenHashes, type_name::FunctionPath};
 use crate::{
     call::{
-        Callee, Source,
+        self, Callee, Owner, Source,
         shape::Shape,
         typed::{InMemory, OnDisk},
     },
@@ -47,6 +48,8 @@ pub struct Function {
     pub site: (&'static str, u32, u32),
     /// What a control's name has beyond its function's.
     pub suffix: &'static str,
+    /// Whether the control has one more generic argument than its function, for the value to set.
+    pub has_value_type: bool,
     pub arguments: &'static [&'static str],
     /// Those of them that count by a digest.
     pub secrets: &'static [&'static str],
@@ -107,6 +110,18 @@ impl Function {
         Callee::new(source)
     }
 
+    /// Removes the entries of every instantiation. `_marker` is as for `callee`.
+    pub fn clear<F>(&self, _marker: F, on_disk: bool, dir: Option<&Path>) {
+        let path = FunctionPath::of(std::any::type_name::<F>(), self.suffix);
+        let site = (self.site, path.name.clone());
+        let sources = (runtime::registry::<Registry>().sources.iter())
+            .filter(|((own, _), _)| *own == site)
+            .flat_map(|(_, namesakes)| namesakes.iter().map(|(_, source)| *source))
+            .collect();
+        let description = on_disk.then(|| self.description(&path));
+        call::clear_function(self.cache, Owner { sources, description }, dir);
+    }
+
     #[cold]
     fn instantiate(
         &'static self,
@@ -115,7 +130,10 @@ impl Function {
         in_memory: bool,
         on_disk: bool,
     ) -> &'static Source {
-        let (path, report) = (FunctionPath::of(closure, self.suffix), Report::of(self.cache));
+        let (mut path, report) = (FunctionPath::of(closure, self.suffix), Report::of(self.cache));
+        if self.has_value_type {
+            path.drop_last_type();
+        }
         let source =
             runtime::registry::<Registry>().source(self, report, marker, path, in_memory, on_disk);
         for hazard in self.hazards {

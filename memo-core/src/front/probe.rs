@@ -2,7 +2,7 @@
 //! the next, and method lookup takes the first whose bounds hold. In generic code, that goes by
 //! the declared bounds.
 
-use std::{marker::PhantomData, ops::Deref, time::Duration};
+use std::{marker::PhantomData, ops::Deref, path::Path, time::Duration};
 
 use serde::{Serialize, Serializer, de::DeserializeOwned};
 
@@ -288,4 +288,8 @@ pub fn never<R>() -> Option<R> {
 /// Calls a `ttl_from` closure, which gets its argument's type from here.
 pub fn own_ttl<V>(value: &V, ttl_from: impl FnOnce(&V) -> Duration) -> Option<Duration> {
     Some(ttl_from(value))
+}
+
+pub fn as_path(path: &(impl AsRef<Path> + ?Sized)) -> &Path {
+    path.as_ref()
 }

@@ -35,6 +35,17 @@ impl FunctionPath {
         let path = finish(without_arguments(&text, &mut types));
         Self { name, path, types }
     }
+
+    /// Drops the function's last generic argument, which it must have.
+    pub(super) fn drop_last_type(&mut self) {
+        let list = self.types.pop().unwrap_or_default();
+        let mut nesting = 0;
+        let commas = depths(&list).filter(|&(_, c, depth)| {
+            nesting += i32::from("([".contains(c)) - i32::from(")]".contains(c));
+            c == ',' && depth == 0 && nesting == 0
+        });
+        self.types.extend(commas.last().map(|(at, ..)| list[..at].to_owned()));
+    }
 }
 
 /// Compilers differ in whether they print lifetimes, and all that they print are erased.

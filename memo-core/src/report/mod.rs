@@ -27,6 +27,7 @@ pub(crate) enum Warning {
     DependencyChanged,
     Pattern,
     Checkpoint,
+    Clear,
     CostlyKey,
     Value,
     Disk,

@@ -1,6 +1,7 @@
 //! Reports invalid options and signatures. Each error points at the offending token, and says what
 //! to write instead.
 
+use proc_macro2::{TokenStream, TokenTree};
 use quote::ToTokens;
 use syn::{
     Error, GenericArgument, Lit, PathArguments, Result, Type,
@@ -10,7 +11,7 @@ use syn::{
 
 use super::{
     function::{Argument, Flavour, Function, plain},
-    options::{Options, literal},
+    options::{Control, Options, literal},
 };
 use crate::syntax;
 
@@ -19,6 +20,7 @@ pub(super) fn check(options: &Options, function: &Function) -> Result<()> {
     errors.options(options, function);
     errors.names(options, function);
     errors.secrets(options, function);
+    errors.renames(options, function);
     if let Some(constness) = &function.item.sig.constness {
         errors.add(constness, "a `const fn` cannot use a cache; remove `const`");
     }
@@ -129,7 +131,16 @@ impl Errors {
                 batch,
                 "`key` cannot go with `batch`, where each item has its own key; use `skip`",
             ),
-            (options.controls.name(), batch, "`controls` cannot go with `batch`; remove one"),
+            (
+                options.control(Control::Set),
+                batch,
+                "`set` cannot go with `batch`; remove it, and use `refresh` to replace the results of some items",
+            ),
+            (
+                options.control(Control::Refresh),
+                declares_static(&function.body),
+                "`refresh` runs a copy of the body, which would have its own copy of each `static`; move them out of the function",
+            ),
             (
                 options.controls.name(),
                 function.flavour == Flavour::Boxed,
@@ -173,6 +184,36 @@ impl Errors {
                 self.add(name, format!("`{name}` is skipped, so it is no part of the key; take it out of `skip` or of `secret`"));
             } else if !argument.is_keyed(options) {
                 self.add(name, format!("`key` stands for the arguments, so `{name}` would not count; remove `key`, and `skip` what must not count"));
+            }
+        }
+    }
+
+    /// Each part of the key must keep a name of its own.
+    fn renames(&mut self, options: &Options, function: &Function) {
+        let known: Vec<_> = function.arguments.iter().map(Argument::name).collect();
+        let known: Vec<_> = known.iter().map(String::as_str).collect();
+        let renames = options.rename.items();
+        for (at, rename) in renames.iter().enumerate() {
+            let (new, old) = (&rename.new, rename.old.unraw().to_string());
+            let is_rival = |other: &&Argument| {
+                !other.is_among([new])
+                    && (other.is_keyed(options) || other.is_among(options.file_names()))
+                    && options.key_name(&other.ident) == old
+            };
+            if !function.arguments.iter().any(|argument| argument.is_among([new])) {
+                self.0.push(syntax::unknown("argument", new, &known));
+            } else if renames[..at].iter().any(|earlier| earlier.new.unraw() == new.unraw()) {
+                self.add(
+                    new,
+                    format!(
+                        "`{new}` is renamed twice; keep the name that its entries were stored under"
+                    ),
+                );
+            } else if let Some(rival) = function.arguments.iter().find(is_rival) {
+                let rival = &rival.ident;
+                self.add(&rename.old, format!("`{new}` and `{rival}` would both be `{old}` in the key; give each its own name"));
+            } else if old == "key" && options.key.is_given() {
+                self.add(&rename.old, format!("`{new}` and the option `key` would both be `key` in the key; give `{new}` another name"));
             }
         }
     }
@@ -223,6 +264,22 @@ impl Errors {
             );
         }
     }
+}
+
+fn declares_static(body: &syn::Block) -> bool {
+    // A lifetime is a `'` and a word, so `'static` must not count.
+    fn has_keyword(tokens: TokenStream) -> bool {
+        let mut is_lifetime = false;
+        tokens.into_iter().any(|token| {
+            let is_quote = matches!(&token, TokenTree::Punct(mark) if mark.as_char() == '\'');
+            match (std::mem::replace(&mut is_lifetime, is_quote), token) {
+                (false, TokenTree::Ident(word)) => word == "static",
+                (_, TokenTree::Group(group)) => has_keyword(group.stream()),
+                _ => false,
+            }
+        })
+    }
+    has_keyword(body.to_token_stream())
 }
 
 /// Finds each `&mut` that an argument holds, as opposed to one that it takes or is generic over.

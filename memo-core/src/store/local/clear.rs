@@ -1,4 +1,4 @@
-//! Removes all entries of a cache.
+//! Removes all entries of a cache, or of some of its namespaces.
 
 use std::path::Path;
 
@@ -29,6 +29,19 @@ impl Root {
         layout::check_listable(&folder, "clear")?;
         let namespaces = layout::namespaces(&folder);
         namespaces.iter().try_for_each(|namespace| self.clear_namespace(namespace, on_freed))
+    }
+
+    /// Removes every entry of the cache's namespaces that are described, and `is_doomed` by that.
+    pub(crate) fn clear_if(
+        &self,
+        cache: &str,
+        is_doomed: impl Fn(&Description) -> bool,
+    ) -> Result<(), Error> {
+        let folder = layout::cache_folder(&self.version, cache, "clear")?;
+        layout::check_listable(&folder, "clear")?;
+        (layout::namespaces(&folder).iter())
+            .filter(|path| Description::read(path).is_some_and(|(stored, _)| is_doomed(&stored)))
+            .try_for_each(|namespace| self.clear_namespace(namespace, &mut |_, _| ()))
     }
 
     fn clear_namespace(

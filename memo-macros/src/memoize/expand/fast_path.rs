@@ -25,6 +25,7 @@ impl Expansion<'_> {
             options.compress.name(),
             options.namespace.name(),
             options.skip.name(),
+            options.rename.name(),
             options.key.name(),
             options.cache_none.name(),
             options.cache_if.name(),

@@ -7,6 +7,7 @@ macro_rules! hygienic {
 }
 
 mod body;
+mod controls;
 mod fast_path;
 mod lossy;
 mod request;
@@ -14,10 +15,10 @@ mod settings;
 
 use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
-use syn::{Expr, ItemFn, Type, ext::IdentExt, parse_quote};
+use syn::{Expr, ItemFn, parse_quote};
 
 use super::{
-    function::{Argument, Flavour, Function, cfgs},
+    function::{Argument, Flavour, Function},
     hazards::Hazards,
     options::Options,
 };
@@ -55,24 +56,30 @@ impl<'a> Expansion<'a> {
 
     pub(super) fn items(&self) -> TokenStream {
         let mut item = self.function.item.clone();
-        let mut body = match self.items_argument() {
-            Some(items) => {
-                if self.function.arguments.iter().any(|argument| argument.is_mut) {
-                    // The body changes its own copies of the arguments.
-                    item.attrs.push(parse_quote!(#[allow(unused_mut)]));
-                }
-                self.batch(items)
-            }
-            None => self.single(),
-        };
+        if self.items_argument().is_some() && self.function.arguments.iter().any(|it| it.is_mut) {
+            // The body changes its own copies of the arguments.
+            item.attrs.push(parse_quote!(#[allow(unused_mut)]));
+        }
+        let mut body = self.computing(None);
         if self.function.flavour == Flavour::Boxed {
             body = quote!(::std::boxed::Box::pin(async move { #body }));
         }
         let mut items = with_body(item, body);
-        if self.options.controls.is_given() {
-            items.extend(self.controls());
-        }
+        items.extend(
+            self.options.controls.items().iter().map(|(control, _)| self.control(*control)),
+        );
         items
+    }
+
+    /// The statements of the function or, given the suffix of that, of its control that refreshes.
+    fn computing(&self, refresh: Option<&str>) -> TokenStream {
+        let description = self.description(refresh.unwrap_or_default());
+        let refresh = refresh.map(|_| hygienic!(call.request.policy.refresh();));
+        let statements = match self.items_argument() {
+            Some(items) => self.batch(items, refresh),
+            None => self.single(refresh),
+        };
+        quote!(#description #statements)
     }
 
     fn items_argument(&self) -> Option<&Argument> {
@@ -101,10 +108,13 @@ impl<'a> Expansion<'a> {
         })
     }
 
-    fn single(&self) -> TokenStream {
+    fn single(&self, refresh: Option<TokenStream>) -> TokenStream {
         let Self { private, .. } = self;
-        let (description, callee, (fast_path, request)) =
-            (self.description(""), self.callee(&self.value_bounds()), self.fast_path());
+        let callee = self.callee(&self.value_bounds());
+        let (fast_path, request) = match refresh {
+            Some(refresh) => (hygienic!(let mut call = callee.call(); #refresh), self.request()),
+            None => self.fast_path(),
+        };
         let hash_check = self.hash_check(&hygienic!(&call.request));
         let begin = self.step(&hygienic!(call), "begin", &body::predicate(&self.options.valid_if));
         let begin = self.if_enabled(
@@ -134,7 +144,6 @@ impl<'a> Expansion<'a> {
             },
         };
         hygienic! {
-            #description
             let callee = #callee;
             #fast_path
             #begin
@@ -147,11 +156,10 @@ impl<'a> Expansion<'a> {
         }
     }
 
-    fn batch(&self, items: &Argument) -> TokenStream {
+    fn batch(&self, items: &Argument, refresh: Option<TokenStream>) -> TokenStream {
         let Self { private, function, .. } = self;
         let (callee, request, output, name) =
             (self.callee(&self.value_bounds()), self.request(), &function.output, &items.ident);
-        let description = self.description("");
         let hash_check = self.hash_check(&hygienic!(request));
         let request = self.if_enabled(&request, quote!());
         let size = match self.options.batch_size.value() {
@@ -177,8 +185,8 @@ impl<'a> Expansion<'a> {
             body::predicate(&self.options.cache_if),
         );
         hygienic! {
-            #description
             let mut call = #callee.call();
+            #refresh
             #request
             let equality = #private::value(&call).equality();
             let mut batch = #private::Batch::new(call, #name.iter().cloned().collect(), #size);
@@ -194,46 +202,6 @@ impl<'a> Expansion<'a> {
             }
             batch.finish(#whole)
         }
-    }
-
-    fn controls(&self) -> TokenStream {
-        let Function { item, output, .. } = self.function;
-        let name = item.sig.ident.unraw();
-        let control = |suffix: &str, summary: String, output: Type, body: TokenStream| {
-            let mut control = item.clone();
-            control.attrs = cfgs(&item.attrs);
-            control.attrs.push(parse_quote!(#[doc = #summary]));
-            // Nobody need call a control, and its signature is not the user's to change.
-            control.attrs.push(parse_quote!(#[allow(dead_code, unused_mut, unused_variables, clippy::all, clippy::pedantic)]));
-            control.sig.ident = format_ident!("{name}{suffix}", span = name.span());
-            control.sig.output = parse_quote!(-> #output);
-            let (description, callee) = (self.description(suffix), self.callee(&quote!()));
-            with_body(control, hygienic!(#description let mut call = #callee.call(); #body))
-        };
-        let (request, peek) = (
-            self.request(),
-            self.step(&hygienic!(call), "peek", &body::predicate(&self.options.valid_if)),
-        );
-        let (peek, forget) = (
-            self.if_enabled(
-                &request,
-                hygienic!(if let hit @ ::core::option::Option::Some(_) = #peek { return hit; }),
-            ),
-            self.step(&hygienic!(call), "forget", &quote!()),
-        );
-        let mut controls = control(
-            "_peek",
-            format!("What `{name}` has stored for these arguments. It neither waits nor computes."),
-            parse_quote!(::core::option::Option<#output>),
-            hygienic!(#peek ::core::option::Option::None),
-        );
-        controls.extend(control(
-            "_forget",
-            format!("Removes what `{name}` has stored for these arguments, and says whether there was anything."),
-            parse_quote!(bool),
-            hygienic!(#request #forget),
-        ));
-        controls
     }
 
     fn if_enabled(&self, request: &TokenStream, then: TokenStream) -> TokenStream {

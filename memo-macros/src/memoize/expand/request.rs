@@ -22,7 +22,7 @@ impl Expansion<'_> {
             || function.item.sig.ident.unraw().to_string().chars().map(tidied).take(64).collect();
         let cache = options.cache.value().cloned().unwrap_or_else(default);
         let named = |argument: &Argument| {
-            let (cfgs, name) = (&argument.cfgs, argument.name());
+            let (cfgs, name) = (&argument.cfgs, options.key_name(&argument.ident));
             quote!(#(#cfgs)* #name)
         };
         let names = (self
@@ -32,7 +32,8 @@ impl Expansion<'_> {
         .chain(options.key.is_given().then(|| quote!("key")))
         .chain(options.env.is_given().then(|| quote!("$env")))
         .chain(self.items_argument().filter(|items| items.is_keyed(self.options)).map(named));
-        let secrets = options.secret.items().iter().map(|name| name.unraw().to_string());
+        let secrets = options.secret.items().iter().map(|name| options.key_name(name));
+        let has_value_type = suffix == "_set" && self.sets_any_type();
         let (hazards, is_costly) = (&self.hazards.messages, options.costly.is_given());
         let expressions = [options.key.value(), options.namespace.value()];
         let words = syntax::words(&quote!(#(#expressions)*));
@@ -41,6 +42,7 @@ impl Expansion<'_> {
                 cache: #cache,
                 site: (::core::file!(), ::core::line!(), ::core::column!()),
                 suffix: #suffix,
+                has_value_type: #has_value_type,
                 arguments: &[#(#names),*],
                 secrets: &[#(#secrets),*],
                 expression_words: &[#(#words),*],
@@ -186,12 +188,45 @@ impl Expansion<'_> {
         };
         let files = options.files.items().iter().filter(|value| !is_argument(value)).map(|value| {
             // The label is part of the key, so it must not depend on how a compiler spaces tokens.
-            let label: String = value.to_token_stream().to_string().split_whitespace().collect();
+            let label = self.with_old_names(value.to_token_stream()).to_string();
+            let label: String = label.split_whitespace().collect();
             let (label, paths) = (label.replace('"', "'"), paths(value));
             quote!(#request.files(#label, #paths.given());)
         });
         let outputs = options.outputs.items().iter().map(paths);
         quote!(#env #ignore #(#files)* #(#request.outputs(#outputs.given());)*)
+    }
+
+    /// An expression as it was written before the arguments in `rename` got their new names.
+    fn with_old_names(&self, tokens: TokenStream) -> TokenStream {
+        let renames = self.options.rename.items();
+        let old_name =
+            |name: &str| renames.iter().find(|it| it.new.unraw() == name).map(|it| &it.old);
+        let mut follows_dot = false;
+        let restore = |token: TokenTree| {
+            let is_dot = matches!(&token, TokenTree::Punct(mark) if mark.as_char() == '.');
+            let is_member = std::mem::replace(&mut follows_dot, is_dot);
+            match &token {
+                TokenTree::Ident(name) if !is_member => {
+                    old_name(&name.unraw().to_string()).map_or(token, |old| old.clone().into())
+                }
+                TokenTree::Group(group) => {
+                    Group::new(group.delimiter(), self.with_old_names(group.stream())).into()
+                }
+                // A format string may capture arguments.
+                TokenTree::Literal(literal) => {
+                    let restore = |piece: &str| {
+                        let (name, rest) = piece.split_at(piece.find(['}', ':']).unwrap_or(0));
+                        old_name(name).map_or(piece.into(), |old| format!("{}{rest}", old.unraw()))
+                    };
+                    let text =
+                        Vec::from_iter(literal.to_string().split('{').map(restore)).join("{");
+                    text.parse().map_or(token, TokenTree::Literal)
+                }
+                _ => token,
+            }
+        };
+        if renames.is_empty() { tokens } else { tokens.into_iter().map(restore).collect() }
     }
 
     fn arguments(&self, request: &TokenStream) -> TokenStream {
@@ -209,7 +244,8 @@ impl Expansion<'_> {
         request: &TokenStream,
         value: &TokenStream,
     ) -> TokenStream {
-        let (runtime, span, name) = (&self.runtime, syntax::at(&argument.ident), argument.name());
+        let (runtime, span) = (&self.runtime, syntax::at(&argument.ident));
+        let name = self.options.key_name(&argument.ident);
         let paths = argument
             .is_among(self.options.file_names())
             .then(|| syntax::paths(runtime, value, span));

@@ -14,7 +14,9 @@ use syn::{
 };
 
 use crate::syntax;
-pub(super) use values::{Duration, Size, bare_name, fits_a_cache_name, literal, ungrouped};
+pub(super) use values::{
+    Control, Duration, Rename, Size, bare_name, fits_a_cache_name, literal, ungrouped,
+};
 
 /// Each line is `field: Type = form(parser), "usage";`. The form is a method of [`Setting`], the
 /// parser is in `values`, and the usage starts with the option's name.
@@ -58,6 +60,7 @@ options! {
     namespace: Expr = single(expression), "namespace = expr";
     skip: Vec<Ident> = list(argument_name), "skip(a, b)";
     secret: Vec<Ident> = list(argument_name), "secret(a, b)";
+    rename: Vec<Rename> = list(rename), "rename(new = \"old\")";
     key: Expr = single(expression), "key = expr";
     files: Vec<Expr> = list(expression), "files(a, b)";
     ignore: Vec<LitStr> = list(glob), "ignore(\".git\", \"*.pyc\")";
@@ -79,7 +82,7 @@ options! {
     wait: Duration = single(duration), "wait = \"30s\"";
     batch: Ident = single(argument_name), "batch = items";
     batch_size: Expr = single(expression), "batch_size = 32";
-    controls: () = flag(), "controls";
+    controls: Vec<(Control, Ident)> = controls(), "controls(peek, forget)";
     runtime: syn::Path = single(module_path), "crate = path";
 }
 
@@ -91,6 +94,17 @@ impl Options {
     /// What `files` lists by a bare name.
     pub(super) fn file_names(&self) -> impl Iterator<Item = &Ident> {
         self.files.items().iter().filter_map(values::bare_name)
+    }
+
+    /// The name under which the argument `name` counts in the key.
+    pub(super) fn key_name(&self, name: &Ident) -> String {
+        let renamed = self.rename.items().iter().find(|rename| rename.new.unraw() == name.unraw());
+        renamed.map_or(name, |rename| &rename.old).unraw().to_string()
+    }
+
+    /// The name of this control in the attribute, if it is asked for.
+    pub(super) fn control(&self, wanted: Control) -> Option<&Ident> {
+        self.controls.items().iter().find(|(control, _)| *control == wanted).map(|(_, name)| name)
     }
 
     /// Whether no option is given but the `allowed` ones, each passed as its [`Setting::name`].
@@ -213,5 +227,27 @@ impl<T> Setting<Vec<T>> {
             .map_err(|error| Error::new(error.span(), format!("{error}, as in `{usage}`")))?;
         self.0.get_or_insert_with(|| (name.clone(), Vec::new())).1.extend(items);
         Ok(())
+    }
+}
+
+impl Setting<Vec<(Control, Ident)>> {
+    /// Parses a list of controls, or none, which stands for `peek` and `forget`.
+    fn controls(&mut self, written: &Written<'_>) -> Result<()> {
+        let Written { name, input, .. } = *written;
+        if input.is_empty() || input.peek(Token![,]) {
+            let controls = [Control::Peek, Control::Forget].map(|control| (control, name.clone()));
+            return self.set_once(name, controls.into());
+        }
+        self.list(written, values::control)?;
+        let items = self.items();
+        for (at, (control, name)) in items.iter().enumerate() {
+            if items[..at].iter().any(|(earlier, _)| earlier == control) {
+                return Err(Error::new(
+                    name.span(),
+                    format!("`{name}` is given twice; remove one"),
+                ));
+            }
+        }
+        if items.is_empty() { Err(written.wrong_form()) } else { Ok(()) }
     }
 }

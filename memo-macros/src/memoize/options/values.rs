@@ -175,3 +175,58 @@ pub(super) fn size(input: ParseStream<'_>) -> Result<Size> {
     let bytes: u64 = bytes.ok_or_else(|| Error::new_spanned(&expression, message))?;
     Ok(Size::Constant(quote!(#bytes)))
 }
+
+/// A function that `controls` can add.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Control {
+    Peek,
+    Forget,
+    Contains,
+    Set,
+    Refresh,
+    Clear,
+}
+
+impl Control {
+    const ALL: [Self; 6] =
+        [Self::Peek, Self::Forget, Self::Contains, Self::Set, Self::Refresh, Self::Clear];
+
+    pub(crate) fn name(self) -> &'static str {
+        match self {
+            Self::Peek => "peek",
+            Self::Forget => "forget",
+            Self::Contains => "contains",
+            Self::Set => "set",
+            Self::Refresh => "refresh",
+            Self::Clear => "clear",
+        }
+    }
+}
+
+pub(super) fn control(input: ParseStream<'_>) -> Result<(Control, Ident)> {
+    let name = Ident::parse_any(input)
+        .map_err(|error| Error::new(error.span(), "expected the name of a control"))?;
+    if let Some(control) = Control::ALL.into_iter().find(|control| name == control.name()) {
+        return Ok((control, name));
+    }
+    let known = Control::ALL.map(Control::name).join("`, `");
+    Err(Error::new(name.span(), format!("unknown control `{name}`; expected some of `{known}`")))
+}
+
+/// An argument that counts in the key under an earlier name.
+pub(crate) struct Rename {
+    pub(crate) new: Ident,
+    pub(crate) old: Ident,
+}
+
+pub(super) fn rename(input: ParseStream<'_>) -> Result<Rename> {
+    let new = argument_name(input)?;
+    input.parse::<syn::Token![=]>()?;
+    let expression: Expr = input.parse()?;
+    let old = match literal(&expression) {
+        Some(Lit::Str(old)) => old.parse_with(Ident::parse_any).ok(),
+        _ => None,
+    };
+    let message = "expected the argument's old name in quotes";
+    Ok(Rename { new, old: old.ok_or_else(|| Error::new_spanned(&expression, message))? })
+}

@@ -14,7 +14,7 @@ fn not_in_memory() {}
 #[memoize(batch_size = 8)]
 fn no_batch() {}
 
-#[memoize(batch = items, batch_size = 0, key = 1, controls)]
+#[memoize(batch = items, batch_size = 0, key = 1, controls(set))]
 fn odd_batch(items: &[u8]) -> Vec<u8> {
     items.into()
 }
