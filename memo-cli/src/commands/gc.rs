@@ -63,14 +63,14 @@ impl Gc {
             [cache] => format!("`{}` takes", cache.name),
             _ => "these caches take".into(),
         };
-        context.report(&done, || text(&done, &holder))?;
+        context.report(&done, || text(&done, &holder, costly))?;
         output::warnings(&done.warnings);
         Ok(output::errors(&done.errors))
     }
 }
 
 /// `holder` says what the remaining size is of, as in "the root takes".
-fn text(done: &Collection, holder: &str) -> Vec<String> {
+fn text(done: &Collection, holder: &str, takes_costly: bool) -> Vec<String> {
     let mut lines = Vec::new();
     if !done.caches.is_empty() {
         let mut table =
@@ -103,7 +103,7 @@ fn text(done: &Collection, holder: &str) -> Vec<String> {
         (false, true) => format!("Would remove {what}, which would leave {left}"),
         (false, false) => format!("Removed {what}, which leaves {left}"),
     });
-    if done.costly_bytes > 0 {
+    if done.costly_bytes > 0 && !takes_costly {
         let costly = size(done.costly_bytes);
         lines.push(format!("Of that, {costly} is costly; --costly applies the rules to it too"));
     }

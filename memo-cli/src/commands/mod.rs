@@ -1,5 +1,7 @@
 //! The commands. The doc comment on each one's options is its help.
 
+mod adopt;
+mod cat;
 mod clear;
 mod completions;
 mod dir;
@@ -25,7 +27,9 @@ use crate::context::Context;
 pub enum Command {
     Ls(ls::Ls),
     Show(show::Show),
+    Cat(cat::Cat),
     Why(why::Why),
+    Adopt(adopt::Adopt),
     Graph(graph::Graph),
     Gc(gc::Gc),
     Verify(verify::Verify),
@@ -43,7 +47,9 @@ impl Command {
         match self {
             Self::Ls(command) => command.run(context),
             Self::Show(command) => command.run(context),
+            Self::Cat(command) => command.run(context),
             Self::Why(command) => command.run(context),
+            Self::Adopt(command) => command.run(context),
             Self::Graph(command) => command.run(context),
             Self::Gc(command) => command.run(context),
             Self::Verify(command) => command.run(context),

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use memo::__private::admin::{Change, Comparison, Explanation, Relation, Side};
+use memo::__private::admin::{Change, Changes, Comparison, Explanation, Relation, Side};
 
 use crate::{
     caches,
@@ -25,7 +25,7 @@ const MAX_ITEMS: usize = 30;
 #[command(after_help = "Examples:
   memo why features
   memo why features --function spectrogram
-  memo why features --json | jq -r '.functions[0].adopt'")]
+  memo why features --json | jq -r '.functions[0].adopt_argument'")]
 pub struct Why {
     /// The cache's name, as `memo ls` prints it
     cache: String,
@@ -60,11 +60,32 @@ fn text(explanation: &Explanation) -> Vec<String> {
 fn paragraph(comparison: &Comparison) -> Vec<String> {
     let Comparison { function, newest, previous, changes, .. } = comparison;
     let mut lines = vec![format!("{STRONG}{}{STRONG:#}", safe(function)), side("newest", newest)];
+    let adopted = &comparison.adopted;
+    let link = (!adopted.is_empty())
+        .then(|| safe(format!("  It adopts the entries of code {}.", adopted.join(", "))));
     let Some(previous) = previous else {
-        lines.push("  It has no earlier namespace to compare with.".into());
+        lines.push(link.unwrap_or_else(|| "  It has no earlier namespace to compare with.".into()));
         return lines;
     };
     lines.extend([side("before", previous), String::new()]);
+    lines.extend(described(changes));
+    lines.extend(link.into_iter().flat_map(|link| [String::new(), link]));
+    let is_adopted = previous.identity.code.iter().any(|code| adopted.contains(code));
+    let to_type = |text: &str| format!("      {GOOD}{}{GOOD:#}", safe(text));
+    if let Some(options) = comparison.adopt.as_ref().filter(|_| !is_adopted) {
+        lines.push(String::new());
+        lines.extend(advice(comparison).iter().map(|line| format!("  {line}")));
+        if let Some(argument) = &comparison.adopt_argument {
+            lines.push(to_type(&format!("memo adopt {argument}")));
+            lines.push("  Or pin them, so that later edits invalidate nothing either:".into());
+        }
+        lines.push(to_type(options));
+    }
+    lines
+}
+
+/// An indented line for each change.
+pub(super) fn described(changes: &Changes) -> Vec<String> {
     let values = changes.identity.iter().chain(&changes.parameters).map(value);
     let mut described: Vec<_> =
         values.chain(changes.items.iter().take(MAX_ITEMS).map(item)).collect();
@@ -75,13 +96,7 @@ fn paragraph(comparison: &Comparison) -> Vec<String> {
         0 => {}
         more => described.push(format!("and {more} more, which --json lists")),
     }
-    lines.extend(described.iter().map(|change| format!("  {}", safe(change))));
-    if let Some(options) = &comparison.adopt {
-        lines.push(String::new());
-        lines.extend(advice(comparison).iter().map(|line| format!("  {line}")));
-        lines.push(format!("      {GOOD}{}{GOOD:#}", safe(options)));
-    }
-    lines
+    described.iter().map(|change| format!("  {}", safe(change))).collect()
 }
 
 fn side(title: &str, side: &Side) -> String {

@@ -1,8 +1,11 @@
 //! Drives the real `memo` binary on caches that real processes have filled.
 
+mod adopt;
 mod auxiliary;
 mod binary;
+mod cat;
 mod clear;
+mod costly;
 mod gc;
 mod graph;
 mod ls;

@@ -10,8 +10,17 @@ use crate::{
     snapshot::{description_of, edit, snapshot},
 };
 
-const READERS: [&str; 6] =
-    ["ls", "show named", "why named", "verify", "gc --max-size 1B --dry-run", "dir"];
+const READERS: [&str; 9] = [
+    "ls",
+    "cat named",
+    "graph",
+    "rm named --key a --dry-run",
+    "show named",
+    "why named",
+    "verify",
+    "gc --max-size 1B --dry-run",
+    "dir",
+];
 const REMOVERS: [&str; 4] = ["verify --fix", "gc --superseded", "gc --max-size 1B", "clear --all"];
 
 #[test]

@@ -57,3 +57,22 @@ fn an_earlier_result_of_the_key_does_not_come_back() {
     ["bb", "a"].into_iter().for_each(read_as);
     assert_eq!(RUNS.count(), 4);
 }
+
+#[test]
+fn packed_entries_are_read_and_removed_like_loose_ones() {
+    #[memoize(disk, batch = numbers, batch_size = 5000)]
+    fn doubles(numbers: &[u32]) -> Vec<u32> {
+        numbers.iter().map(|n| RUNS.of(2 * n)).collect()
+    }
+    static RUNS: Runs = Runs::new();
+    let (root, numbers) = (Root::new(), Vec::from_iter(0..4500));
+    root.scope(|| doubles(&numbers));
+    memo(&root, "gc").exits(0);
+    assert!(root.entries().len() < 100, "they are not packed");
+
+    assert_eq!(memo(&root, "cat doubles --key 4321").exits(0).json()["value"], 8642);
+    assert_eq!(json(&root, "rm doubles --key 4321")["removed"]["entries"], 1);
+    assert_eq!(json(&root, "ls")["entries"], 4499);
+    assert!(root.scope(|| doubles(&numbers)).into_iter().eq(numbers.iter().map(|n| 2 * n)));
+    assert_eq!(RUNS.count(), 4501);
+}

@@ -13,7 +13,7 @@ use crate::{explain::difference, runtime::clock::Time};
 
 impl Store {
     /// The namespaces that have not been used since other code for the very same function, types
-    /// and `namespace` value began to run. Checkpoints and entries
+    /// and `namespace` value began to run, and that no code in use adopts. Checkpoints and entries
     /// that were set aside share the fate of their code. The namespaces must have been scanned.
     pub(super) fn superseded<'a>(
         &self,
@@ -27,14 +27,24 @@ impl Store {
                 line.entry(code).or_default().push(each);
             }
         }
-        let mut replaced = HashSet::new();
-        for line in lines.values() {
+        let (mut replaced, mut adopted) = (Vec::<&Survey>::new(), HashSet::new());
+        for (&(cache, _, types, value), line) in &lines {
             let began = line.values().flatten().map(|it| it.begun).max().unwrap_or_default();
             let is_idle = |it: &&Survey| it.begun < began && it.last_active() <= began;
-            let idle = line.values().filter(|namespaces| namespaces.iter().all(is_idle));
-            replaced.extend(idle.flatten().map(|old| old.id()));
+            for (code, namespaces) in line {
+                if namespaces.iter().all(is_idle) {
+                    replaced.extend(namespaces.iter().copied());
+                } else {
+                    let chain = self.adopted_by(namespaces[0], code).into_iter();
+                    adopted.extend(chain.map(|old| (cache, old, types, value)));
+                }
+            }
         }
-        replaced
+        replaced.retain(|old| {
+            let (code, types, value) = old.scope();
+            !adopted.contains(&(old.cache(), code.unwrap_or_default().to_owned(), types, value))
+        });
+        replaced.iter().map(|old| old.id()).collect()
     }
 }
 

@@ -5,6 +5,7 @@
 //! rest creates no file and dates none. Jobs may add and remove files at any time, so whatever
 //! vanishes is passed over.
 
+mod adoption;
 mod entries;
 mod lineage;
 mod listing;
@@ -14,12 +15,14 @@ mod settings;
 mod survey;
 mod trim;
 mod units;
+mod values;
 mod verify;
 mod why;
 
 use std::path::{Path, PathBuf};
 
 pub use self::{
+    adoption::{Adoption, Edit, Link},
     entries::{Entries, Entry, Selection},
     lineage::Relation,
     listing::{CacheSummary, FunctionSummary, Listing},

@@ -103,6 +103,15 @@ impl Remote {
         remote::Remote::open(&address).map(|remote| Self(Box::leak(Box::new(remote))))
     }
 
+    /// None if `MEMO_REMOTE` is not set.
+    pub fn if_configured() -> Result<Option<Self>, Error> {
+        Address::from_env()?.map(|_| Self::from_env()).transpose()
+    }
+
+    pub(super) fn tier(&self) -> &'static dyn Tier {
+        self.0
+    }
+
     /// Without the password.
     pub fn address(&self) -> String {
         self.0.address.to_string()

@@ -23,8 +23,12 @@ pub struct Comparison {
     pub previous: Option<Side>,
     pub relation: Option<Relation>,
     pub changes: Changes,
-    /// The options with which the function would use the previous code's entries.
+    /// The options that would pin the function to the previous code's entries.
     pub adopt: Option<String>,
+    /// What `memo adopt` and `MEMO_ADOPT` take to adopt this one edit.
+    pub adopt_argument: Option<String>,
+    /// The codes whose entries the newest has adopted, the latest first.
+    pub adopted: Vec<String>,
 }
 
 #[derive(Serialize)]
@@ -81,12 +85,12 @@ impl Store {
         all.iter_mut().for_each(|each| each.draw_sample(LARGEST_SAMPLE, &mut warnings, progress));
 
         let newest = newest_of_each(&all[..own], function).into_iter();
-        let functions = newest.map(|new| Comparison::of(new, &all, progress)).collect();
+        let functions = newest.map(|new| Comparison::of(self, new, &all, progress)).collect();
         Explanation { cache: cache.name.clone(), functions, warnings }
     }
 }
 
-fn newest_of_each<'a>(namespaces: &'a [Survey], part: &str) -> Vec<&'a Survey> {
+pub(super) fn newest_of_each<'a>(namespaces: &'a [Survey], part: &str) -> Vec<&'a Survey> {
     let mut newest: Vec<_> = survey::by_function(namespaces)
         .into_iter()
         .filter(|(name, _)| name.is_some_and(|name| name.contains(part)))
@@ -97,20 +101,34 @@ fn newest_of_each<'a>(namespaces: &'a [Survey], part: &str) -> Vec<&'a Survey> {
 }
 
 impl Comparison {
-    fn of(new: &Survey, all: &[Survey], progress: &dyn Progress) -> Self {
+    fn of(store: &Store, new: &Survey, all: &[Survey], progress: &dyn Progress) -> Self {
         let side = |namespace: &Survey| Side {
             identity: namespace.identity(),
             begun: Moment(namespace.begun),
             holdings: survey::holdings(&[namespace], LARGEST_SAMPLE, progress),
         };
         let (old, relation) = lineage::predecessor(new, all).unzip();
+        let chain =
+            |of: &Survey| of.code().map(|code| store.adopted_by(of, code)).unwrap_or_default();
+        let adopted = chain(new);
+        let argument = |old: &Survey| {
+            let (cache, ours, theirs) = (new.cache(), new.code()?, old.code()?);
+            let is_linked =
+                adopted.iter().any(|it| it == theirs) || chain(old).iter().any(|it| it == ours);
+            (cache == old.cache() && ours != theirs && !is_linked)
+                .then(|| format!("{cache}@{ours}:{theirs}"))
+        };
         Self {
             function: new.description().function.clone(),
             newest: side(new),
             previous: old.map(side),
             relation,
-            changes: old.map(|old| Changes::between(new, old)).unwrap_or_default(),
+            changes: old
+                .map(|old| Changes::between(new.description(), old.description()))
+                .unwrap_or_default(),
             adopt: old.and_then(|old| adoption(new, old)),
+            adopt_argument: old.and_then(argument),
+            adopted,
         }
     }
 }
@@ -126,18 +144,16 @@ fn adoption(new: &Survey, old: &Survey) -> Option<String> {
 }
 
 impl Changes {
-    fn between(new: &Survey, old: &Survey) -> Self {
-        let facts = |of: &Survey| {
-            let Description { function, version, types, .. } = of.description();
+    pub(super) fn between(new: &Description, old: &Description) -> Self {
+        let facts = |Description { cache, function, version, types, .. }: &Description| {
             let types = (!types.is_empty()).then(|| types.join(", "));
-            [Some(of.cache().into()), Some(function.clone()), version.clone(), types]
+            [Some(cache.clone()), Some(function.clone()), version.clone(), types]
         };
         let identity = ["cache", "function", "version", "types"]
             .into_iter()
             .zip(facts(new).into_iter().zip(facts(old)))
             .filter(|(_, (new, old))| new != old)
             .map(|(name, (new, old))| Change { name: name.into(), new, old });
-        let (new, old) = (new.description(), old.description());
         Self {
             identity: identity.collect(),
             parameters: parameters(new, old),

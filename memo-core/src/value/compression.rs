@@ -7,7 +7,7 @@ use crate::store::entry::{Field, Trailer};
 
 /// What a compressed entry says of its payload before compression.
 pub(super) struct Original {
-    len: u64,
+    pub(super) len: u64,
     pub(super) sum: u64,
 }
 

@@ -13,6 +13,8 @@ mod nested;
 mod npy;
 mod numbers;
 mod piece;
+#[cfg(feature = "__admin")]
+pub(crate) mod preview;
 mod serialized;
 mod spool;
 #[cfg(test)]

@@ -76,13 +76,27 @@ fn header<T: Element>(shape: &[usize]) -> Vec<u8> {
     [MAGIC, &(len as u16).to_le_bytes(), text.as_bytes()].concat()
 }
 
+fn shape(header: &str) -> Option<Vec<usize>> {
+    let lengths = header.split_once('(')?.1.split_once(')')?.0.split_terminator(',');
+    lengths.map(|len| len.trim().parse().ok()).collect()
+}
+
+/// The element type and the shape that a payload's header gives.
+#[cfg(feature = "__admin")]
+pub(super) fn layout(payload: &mut dyn std::io::Read) -> Option<(String, Vec<usize>)> {
+    let mut preamble = [0; PREAMBLE];
+    payload.read_exact(&mut preamble).ok()?;
+    let mut header = vec![0; u16::from_le_bytes(*preamble.last_chunk()?).into()];
+    payload.read_exact(&mut header).ok()?;
+    let header = String::from_utf8(header).ok()?;
+    Some((header.split('\'').nth(3)?.into(), shape(&header)?))
+}
+
 fn read<T: Element>(payload: &Payload, digest: u64) -> Option<Array<T>> {
     let bytes = payload.bytes();
     let len = u16::from_le_bytes(*bytes.get(MAGIC.len()..)?.first_chunk()?);
     let (head, data) = bytes.split_at_checked(PREAMBLE + usize::from(len))?;
-    let (_, lengths) = std::str::from_utf8(&head[PREAMBLE..]).ok()?.split_once('(')?;
-    let lengths = lengths.split_once(')')?.0.split_terminator(',');
-    let shape: Vec<usize> = lengths.map(|len| len.trim().parse().ok()).collect::<Option<_>>()?;
+    let shape = shape(std::str::from_utf8(&head[PREAMBLE..]).ok()?)?;
     if distinguish::<T>(xxh3_64(head)) != digest
         || head != header::<T>(&shape)
         || !data.len().is_multiple_of(size_of::<T>())

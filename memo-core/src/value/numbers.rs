@@ -90,3 +90,34 @@ pub(super) fn decode(place: &mut dyn Any, entry: &Entry, stored: u64) {
     }
     for_each_number!(attempt);
 }
+
+/// The numbers in `bytes`, of the type that the `stored` digest stands for.
+#[cfg(feature = "__admin")]
+pub(super) fn as_json(bytes: &[u8], stored: u64) -> Option<serde_json::Value> {
+    macro_rules! attempt {
+        ($type:ty) => {
+            if stored == digest::<$type>() {
+                return Some(copied::<$type>(bytes)?.iter().map(super::preview::number).collect());
+            }
+        };
+    }
+    for_each_number!(attempt);
+    None
+}
+
+/// The element type and the shape of `len` bytes of numbers with the `stored` digest.
+#[cfg(feature = "__admin")]
+pub(super) fn layout(len: u64, stored: u64) -> Option<(String, Vec<usize>)> {
+    fn of<T: Element>(len: u64) -> (String, Vec<usize>) {
+        (T::element_name(), vec![len as usize / size_of::<T>()])
+    }
+    macro_rules! attempt {
+        ($type:ty) => {
+            if stored == digest::<$type>() {
+                return Some(of::<$type>(len));
+            }
+        };
+    }
+    for_each_number!(attempt);
+    None
+}

@@ -12,7 +12,7 @@ use crate::{
 };
 
 /// The exit status, the report, and stderr.
-fn memo(server: &Server, url: &str, root: &Root, words: &str) -> (i32, Value, String) {
+pub fn memo(server: &Server, url: &str, root: &Root, words: &str) -> (i32, Value, String) {
     let mut command = Command::new(setting("TEST_MEMO"));
     command.env_clear().envs(server.variables()).env("MEMO_REMOTE", url).env("MEMO_DIR", &**root);
     let output = command.args(words.split(' ')).arg("--json").output().unwrap();

@@ -4,6 +4,7 @@
 #![allow(clippy::redundant_closure, reason = "a `Program` takes its test's name from a closure")]
 
 mod command;
+mod costly;
 mod damage;
 mod forks;
 mod leases;

@@ -10,6 +10,8 @@ use super::{
 use crate::report::{Report, Warning, human};
 
 const RECORD: &str = "costly";
+/// Room for the folders and records of the root itself, which no eviction frees either.
+const BOOKKEEPING: u64 = 64 << 10;
 
 impl Root {
     /// The count above which a write starts an eviction. It is the cap, unless costly entries leave
@@ -22,7 +24,7 @@ impl Root {
         let record = Locked::open(&path, Duration::ZERO);
         let costly = record.ok().and_then(|mut record| record.number()).unwrap_or(0);
         self.warn_if_costly_pass_cap(costly, cap, report);
-        cap.max(costly.saturating_add(costly.max(cap) / 16))
+        cap.max(costly.saturating_add(BOOKKEEPING + costly.max(cap) / 16))
     }
 
     /// If this fails, the next write over the cap only scans the root again.

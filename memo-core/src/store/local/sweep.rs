@@ -19,7 +19,11 @@ use super::{
     layout::{self, Child, FileKind, Level, StoredFile},
     pack,
 };
-use crate::{Error, runtime::clock::Time, store::Description};
+use crate::{
+    Error,
+    runtime::clock::Time,
+    store::{Auxiliary, Description},
+};
 
 /// The work of opening a folder and of removing a file, where looking at a file is 1.
 const FOLDER_WORK: u64 = 4;
@@ -198,7 +202,9 @@ impl Walk<'_, '_> {
         if place.level == Level::Namespace {
             let description = Description::read(path).unwrap_or_default().0;
             place.retention = self.retention_in(path, &description, place);
-            place.is_spared = description.costly && !self.sweep.takes_costly;
+            // An adoption is never dated by its use, and its loss would strand results that are kept.
+            let is_decision = description.auxiliary == Some(Auxiliary::Decisions);
+            place.is_spared = is_decision || (description.costly && !self.sweep.takes_costly);
             place.is_auxiliary = description.auxiliary.is_some();
         }
         if self.pass.cursor.len() == place.depth {
