@@ -6,5 +6,6 @@ mod corpus;
 #[cfg(feature = "embeddings")]
 mod embeddings;
 mod near_duplicates;
+mod paid_labels;
 mod sandbox;
 mod shared_model;

@@ -11,6 +11,7 @@ mod graph;
 mod ls;
 mod manners;
 mod packs;
+mod paid;
 #[cfg(unix)]
 mod permissions;
 mod programs;
