@@ -313,10 +313,9 @@ impl Lookup {
     pub(super) fn resolve(&mut self) {
         let target = &mut self.target;
         target.resolve();
-        let is_by_name = target.policy.refreshed_at == Some(Config::current().began);
         if target.policy.is_costly
             && Surveyor::new(target).is_some_and(|it| it.starts_afresh())
-            && is_by_name
+            && target.policy.refreshed_at == Some(Config::current().began)
         {
             target.policy.refreshed_at = None;
             if target.intent == Intent::Refresh {

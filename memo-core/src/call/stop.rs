@@ -91,7 +91,7 @@ impl<'a> Surveyor<'a> {
         if !self.target.policy.is_costly {
             let Change { what, results, cure } = self.change_to_warn_of(other_type)?;
             let message = format_args!(
-                "`{name}` starts afresh: {what}, which leaves {results} results behind; to keep them, {cure}"
+                "`{name}` starts afresh: {what}, which leaves its stored results ({results}) behind; if they are still right, {cure}"
             );
             cache.warn(Warning::LeftBehind, message);
             return None;

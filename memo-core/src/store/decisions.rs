@@ -4,13 +4,14 @@
 use std::{cmp::Reverse, io, sync::Arc};
 
 use serde::{Deserialize, Serialize};
+use sha1::{Digest, Sha1};
 
 use super::{
     Description, EntryId, Namespace, Tier,
     entry::{Codec, Encoded, Label},
     tier::{self, AlwaysOpen, Content, Put},
 };
-use crate::{key::KeyText, report::Report, runtime::clock::Time};
+use crate::{report::Report, runtime::clock::Time};
 
 /// The nearest first.
 pub(crate) type Tiers<'a> = &'a [&'static dyn Tier];
@@ -31,7 +32,12 @@ pub(crate) struct Decision {
 
 fn key(cache: &'static Report, code: &str) -> Option<(EntryId, String)> {
     let text = serde_json::to_string(code).ok()?;
-    let name = KeyText::name_of(&text)?.into();
+    let name = Sha1::digest(&text)
+        .iter()
+        .flat_map(|byte| [byte >> 4, byte & 15])
+        .filter_map(|digit| char::from_digit(digit.into(), 16))
+        .collect::<String>()
+        .into();
     Some((EntryId { namespace: Namespace::of_decisions(cache), name, is_array: false }, text))
 }
 
