@@ -11,6 +11,7 @@ mod leases;
 mod machine;
 mod outages;
 mod own;
+mod pipelines;
 mod redis;
 mod relay;
 mod s3;
