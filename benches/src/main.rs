@@ -66,6 +66,8 @@ enum Child {
     #[command(hide = true)]
     BatchScript { items: u64 },
     #[command(hide = true)]
+    PipelineScript { job: rows::pipeline::Job, count: usize, bodies: usize },
+    #[command(hide = true)]
     BatchMisses { first: u64, items: u64 },
     #[command(hide = true)]
     Footprint {
@@ -85,6 +87,9 @@ fn main() -> anyhow::Result<()> {
         }
         Some(Child::Footprint { entries, bounded }) => {
             return rows::footprint::fill(entries, bounded);
+        }
+        Some(Child::PipelineScript { job, count, bodies }) => {
+            return rows::pipeline::script(job, count, bodies);
         }
         None => {}
     }

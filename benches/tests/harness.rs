@@ -9,7 +9,7 @@ const ROWS: &str = "memory-u64 memory-str memory-struct memory-threads memory-tt
     memory-options memory-bounded memory-zipf memory-entry disk-hit disk-miss \
     disk-usage array-hit array-store array-memory vec-hit scale-hit start-up scale-miss \
     packed million full-insert upkeep-pause namespaces batch keying keying-records remote \
-    nested-memory strings-memory";
+    nested-memory strings-memory dependencies recursion";
 
 /// The table that it prints, having left nothing behind.
 fn table(arguments: &str) -> String {

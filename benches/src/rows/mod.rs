@@ -10,6 +10,7 @@ mod keying;
 mod large;
 mod memory;
 pub mod packs;
+pub mod pipeline;
 mod remote;
 mod scale;
 mod small;
@@ -21,7 +22,7 @@ pub type Measured = anyhow::Result<Vec<Line>>;
 
 type Row = (&'static str, fn(&Bench) -> Measured);
 
-pub const ROWS: [Row; 32] = [
+pub const ROWS: [Row; 34] = [
     ("memory-u64", memory::integer),
     ("memory-str", memory::text),
     ("memory-struct", memory::config),
@@ -52,6 +53,8 @@ pub const ROWS: [Row; 32] = [
     ("batch", batch::four_copies),
     ("keying", keying::floats),
     ("keying-records", keying::records),
+    ("dependencies", pipeline::check),
+    ("recursion", pipeline::recursion),
     ("remote", remote::hit),
     ("cold-build", build::cold),
 ];
