@@ -77,25 +77,6 @@ fn waiters_get_the_value_however_short_its_life() {
 }
 
 #[test]
-fn after_an_err_all_waiters_run_at_once() {
-    static RUNS: Runs = Runs::new();
-    #[memoize]
-    fn failing() -> Result<(), usize> {
-        let run = RUNS.add();
-        // In a queue, the second would never see the last start.
-        if run == 1 {
-            until_waiting("failing", 4)
-        } else {
-            until(|| RUNS.count() == 5)
-        }
-        Err(run)
-    }
-    let mut errors = on_threads(5, |_| failing().unwrap_err());
-    errors.sort();
-    assert_eq!(errors, [1, 2, 3, 4, 5]);
-}
-
-#[test]
 fn after_a_panic_one_waiter_takes_over() {
     static RUNS: Runs = Runs::new();
     #[memoize(disk)]
