@@ -119,8 +119,9 @@ pub(crate) struct Holdings {
     pub(crate) results: u64,
 }
 
-/// Each code of the function that can reach any results. One that another has adopted comes after
-/// those that none has, and otherwise the one that was used last comes first.
+/// Each code of the function that can reach any results. Those from another module, which may be
+/// a namesake's, come last, and before them those that another has adopted. Otherwise the one that
+/// was used last comes first.
 pub(crate) fn holdings(
     tiers: Tiers<'_>,
     cache: &'static Report,
@@ -153,7 +154,7 @@ pub(crate) fn holdings(
     }
     all.retain(|holdings| holdings.results > 0);
     let adopted: Vec<_> = all.iter().flat_map(|holdings| holdings.codes[1..].to_vec()).collect();
-    all.sort_by_key(|holdings| adopted.contains(&holdings.codes[0]));
+    all.sort_by_key(|it| (it.description.function != of.function, adopted.contains(&it.codes[0])));
     all
 }
 
