@@ -6,7 +6,9 @@ use crate::memory::Shared;
 
 /// The user's `weigh`, without the value's type.
 #[derive(Clone)]
-pub struct Weigher(Arc<dyn Fn(&Shared) -> Option<u64> + Send + Sync>);
+pub struct Weigher(Arc<Weigh>);
+
+type Weigh = dyn Fn(&Shared) -> Option<u64> + Send + Sync;
 
 impl Weigher {
     pub(super) fn new<V: Any>(weigh: fn(&V) -> u64) -> Self {

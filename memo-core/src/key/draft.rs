@@ -103,7 +103,6 @@ fn append(key: &mut Writer, value: &(impl Serialize + ?Sized)) {
 }
 
 #[inline(never)]
-#[expect(clippy::boxed_local, reason = "a `Writer` is too large for the caller's frame")]
 fn take_over(key: &mut Writer, mut large: Box<Writer>) {
     large.bytes_mut()[..8].copy_from_slice(&key.bytes_mut()[..8]);
     std::mem::swap(key, &mut large);
