@@ -1,5 +1,5 @@
+#![allow(unused_variables)]
 use memo::memoize;
-
 #[memoize(controls(peek, remove))]
 fn unknown_control() {}
 
