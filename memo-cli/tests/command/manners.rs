@@ -173,7 +173,9 @@ fn a_closed_pipe_is_quiet_and_keeps_the_exit_status() {
     let (program, root) = stage!();
     run(&program, &root, "named:a");
     edit(&root.entry(), Vec::clear);
-    for words in READERS.into_iter().chain(["ls --json", "completions bash", "--help"]) {
+    // A damaged value is an error for `cat`, pipe or no pipe.
+    let readers = READERS.into_iter().filter(|words| *words != "cat named");
+    for words in readers.chain(["ls --json", "completions bash", "--help"]) {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let said = Said::by(command(&root, words).stdout(writer));

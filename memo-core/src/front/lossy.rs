@@ -72,7 +72,7 @@ impl Function {
         hash_arguments: &dyn Fn(&mut ArgumentHashes),
     ) {
         let mut hashes = ArgumentHashes::default();
-        Pass::LossyKeyCheck.run(|| hash_arguments(&mut hashes));
+        hash_arguments(&mut hashes);
         if !hashes.names.is_empty()
             && let Some(key) = request.key_identity()
             && self.seen_hashes.conflicts(&key, hashes.hasher.finish())
@@ -114,7 +114,7 @@ impl<T: Serialize + Hash + ?Sized> IfHash<'_, T> {
             return None;
         }
         let mut hasher = DefaultHasher::new();
-        self.0.hash(&mut hasher);
+        Pass::LossyKeyCheck.run(|| self.0.hash(&mut hasher));
         Some(hasher.finish())
     }
 }

@@ -146,7 +146,10 @@ fn another_module_or_type_under_a_pinned_version_is_a_miss() {
     {
         let root = Root::new();
         program.with(before).run(&root);
-        program.with(after).run(&root).was_quiet();
+        match program.with(after).run(&root) {
+            finished if after == "same" => finished.was_quiet(),
+            finished => finished.warned_once(&["type of its result changed"]),
+        }
         assert_eq!(noted(root.beside("runs")).len(), runs, "{before} to {after}");
     }
 }
