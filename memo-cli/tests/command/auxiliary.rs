@@ -1,5 +1,7 @@
 //! Checkpoints, attachments and entries that are set aside take space, but are no entries.
 
+#![expect(clippy::redundant_closure, reason = "a `Program` finds its test by its closure")]
+
 use std::fs;
 
 use memo::memoize;

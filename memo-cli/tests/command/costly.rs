@@ -1,5 +1,7 @@
 //! The cap, retention and `memo gc` against the entries of `costly` functions.
 
+#![expect(clippy::redundant_closure, reason = "a `Program` finds its test by its closure")]
+
 use std::fs;
 
 use memo::memoize;
