@@ -238,7 +238,6 @@ fn to_other_code_it_is_the_value() {
     assert_eq!(serde_json::to_string(&Keyed(&value)).unwrap(), "[2,1]");
     assert_eq!(format!("{value:?} {:>3}", Hashed::new(7)), "[2, 1]   7");
     assert!(std::ptr::eq(&*value, &*value.clone()));
-    #[expect(clippy::mutable_key_type, reason = "the digest counts in no comparison")]
     let sets = (HashSet::from([value.clone()]), BTreeSet::from([value.clone()]));
     assert!(sets.0.contains(&vec![2, 1]) && sets.1.contains(&vec![2, 1]));
     assert_eq!(value.into_inner(), [2, 1]);

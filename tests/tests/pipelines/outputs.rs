@@ -16,7 +16,8 @@ fn an_output_that_another_call_has_overwritten_is_written_again() {
     static RUNS: Runs = Runs::new();
     #[memoize(disk, version = 1, outputs(out))]
     fn head(n: usize, out: &Path) {
-        RUNS.of(write(out, "line\n".repeat(n)));
+        write(out, "line\n".repeat(n));
+        RUNS.add();
     }
     #[memoize]
     fn head_caller(n: usize, out: &Path) {
@@ -68,7 +69,8 @@ fn a_caller_may_change_or_remove_what_its_callee_produced() {
         tick();
         [&kept, &dropped].into_iter().for_each(|path| draft(path));
         write(&kept, read_draft(&kept) + read_draft(&dropped));
-        RUNS.of(fs::remove_file(dropped).unwrap());
+        fs::remove_file(dropped).unwrap();
+        RUNS.add();
     }
     let root = Root::new();
     for (edit, runs) in [(false, 1), (false, 1), (true, 2)] {
@@ -151,7 +153,8 @@ fn a_caller_restores_what_its_callees_produced() {
     #[memoize]
     async fn shard(path: &Path) {
         memo::produces(path);
-        RUNS.of(write(path, "tokens"));
+        write(path, "tokens");
+        RUNS.add();
     }
     #[memoize(disk, version = 1, restore)]
     async fn shards(folder: &Path) {

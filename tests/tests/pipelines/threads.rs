@@ -72,8 +72,7 @@ fn spawned_and_blocking_tasks_need_no_context() {
     #[memoize]
     async fn by_tokio(paths: &[PathBuf]) -> u64 {
         let (some, others) = paths.split_at(12);
-        let mut tasks =
-            Vec::from_iter(some.iter().cloned().map(|path| tokio::spawn(in_task(path))));
+        let mut tasks = Vec::from_iter(some.iter().map(|path| tokio::spawn(in_task(path.clone()))));
         tasks.extend(
             others
                 .iter()

@@ -98,7 +98,8 @@ fn new_favourites_displace_old_ones() {
         runs.count() - before
     };
     for first in [0, 1000, 2000] {
-        assert_eq!((0..30).map(|_| misses_of_pass(first)).last(), Some(0));
+        let misses = Vec::from_iter((0..30).map(|_| misses_of_pass(first)));
+        assert_eq!(misses[29], 0);
     }
 }
 
