@@ -40,7 +40,7 @@ pub struct Reach {
     /// Whether `names` lacks nothing of `crates`.
     pub is_complete: bool,
     pub crates: &'static [&'static str],
-    /// The bare names of memoized functions, and [`API`] if it uses memo's own functions.
+    /// The bare names of memoized functions, and `API` if it uses memo's own functions.
     pub names: &'static [&'static str],
 }
 
