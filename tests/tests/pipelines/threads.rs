@@ -73,12 +73,10 @@ fn spawned_and_blocking_tasks_need_no_context() {
     async fn by_tokio(paths: &[PathBuf]) -> u64 {
         let (some, others) = paths.split_at(12);
         let mut tasks = Vec::from_iter(some.iter().map(|path| tokio::spawn(in_task(path.clone()))));
-        tasks.extend(
-            others
-                .iter()
-                .cloned()
-                .map(|path| tokio::task::spawn_blocking(|| in_blocking_task(path))),
-        );
+        tasks.extend(others.iter().map(|path| {
+            let path = path.clone();
+            tokio::task::spawn_blocking(|| in_blocking_task(path))
+        }));
         RUNS.of(futures_util::future::join_all(tasks).await.into_iter().map(Result::unwrap).sum())
     }
     let runtime = tokio::runtime::Runtime::new().unwrap();
