@@ -188,7 +188,8 @@ fn changed_code_is_named_and_costly_results_get_one_warning_with_the_line_that_a
 fn hits_add_up_the_time_that_they_saved() {
     #[memoize(disk)]
     fn timed() {
-        sleep(20);
+        // Each hit's own cost is taken off, and two hits must not be enough.
+        sleep(29);
     }
     Root::new().scope(|| (0..4).for_each(|_| timed()));
     assert!(memo::stats("timed").time_saved >= Duration::from_millis(60));
