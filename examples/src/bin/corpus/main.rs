@@ -45,14 +45,7 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
-    // `eprintln!` would panic on a closed pipe.
-    match run(Arguments::parse()) {
-        Ok(()) => ExitCode::SUCCESS,
-        Err(error) => {
-            let _ = writeln!(io::stderr(), "error: {error:#}");
-            ExitCode::FAILURE
-        }
-    }
+    memo_examples::exit_status(run(Arguments::parse()))
 }
 
 fn run(arguments: Arguments) -> anyhow::Result<()> {
