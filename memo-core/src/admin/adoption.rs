@@ -11,6 +11,7 @@ use super::{
 };
 use crate::{
     Error,
+    config::parse,
     report::Report,
     store::{
         Description, Namespace, Tier, check_cache_name,
@@ -32,13 +33,12 @@ impl FromStr for Edit {
     fn from_str(text: &str) -> Result<Self, Error> {
         let (cache, ids) = text.split_once('@').map_or((text, None), |(a, b)| (a, Some(b)));
         check_cache_name(cache)?;
-        let ids: Vec<_> = ids.into_iter().flat_map(|ids| ids.splitn(2, ':')).collect();
-        let is_id = |id: &&&str| id.len() == 16 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-        if let Some(bad) = ids.iter().find(|id| !is_id(id)) {
-            return Err(Error::new(format_args!("`{bad}` is no code id, which has 16 hex digits")));
-        }
-        let id = |at: usize| ids.get(at).map(|id| id.to_ascii_lowercase());
-        Ok(Self { cache: cache.into(), new: id(0), old: id(1) })
+        let mut ids = ids.into_iter().flat_map(|ids| ids.splitn(2, ':')).map(|id| {
+            parse::code_id(id).ok_or_else(|| {
+                Error::new(format_args!("`{id}` is no code id, which has 16 hex digits"))
+            })
+        });
+        Ok(Self { cache: cache.into(), new: ids.next().transpose()?, old: ids.next().transpose()? })
     }
 }
 
@@ -159,11 +159,10 @@ impl Planner<'_> {
                 "code {code} of `{function}` has no adoption to undo"
             )));
         }
-        let mut others = decisions::holdings(self.tiers, self.cache, new);
-        others.retain(|old| old.codes.iter().all(|it| it != code));
-        let own = others.iter().find(|old| old.description.function == *function);
-        match own.or(others.first().filter(|_| may_have_moved)) {
-            Some(old) => Ok(self.link(new, code, &old.codes[0])),
+        let old = decisions::predecessor(self.tiers, self.cache, new);
+        match old.filter(|old| may_have_moved || old.function == *function).and_then(|old| old.code)
+        {
+            Some(old) => Ok(self.link(new, code, &old)),
             None => Err(Error::new(format_args!(
                 "`{function}` has no earlier code with results; run the edited program first, or for a renamed function see `memo why {cache}`"
             ))),

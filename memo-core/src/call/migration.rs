@@ -67,9 +67,7 @@ pub(super) fn replace(
     let created = Time(old.trailer.label.created.0.saturating_add(1));
     let label = Label { namespace: id.namespace.signature, created, ..old.trailer.label.clone() };
     let Some((tier, gate)) = destination else {
-        let len = value.len + label.trailer_len();
-        let spooled = Opened::spooled(len, |out| Ok(value.write(label, out).map(drop)?));
-        return spooled.ok()?.load().ok();
+        return Opened::of_value(value, label).ok()?.load().ok();
     };
     let written = tier.put_one(Put { id, content: Content::New(value, label), gate }).ok()?;
     let entry = tier.get(id).ok().filter(|own| *own.trailer() == written.trailer)?.load(false);

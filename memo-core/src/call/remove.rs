@@ -105,10 +105,8 @@ impl Owner {
             return Ok(());
         };
         // Adopted results may be those of the function under an earlier name.
-        let tiers: &[&'static dyn Tier] = &[root];
-        let decision = decisions::read(tiers, cache, code);
-        let mut codes = vec![code.clone()];
-        codes.extend(decisions::chain_from(tiers, cache, code, decision));
+        let mut codes = decisions::chain(&[root], cache, code);
+        codes.push(code.clone());
         root.clear_if(&cache.name, |stored| {
             stored.function == *function
                 || stored.code.as_ref().is_some_and(|it| codes.contains(it))

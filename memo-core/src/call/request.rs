@@ -28,7 +28,7 @@ use crate::{
     policy::Policy,
     report::Bypass,
     runtime,
-    store::local::Root,
+    store::{hex, local::Root},
 };
 
 /// What a call wants of its key.
@@ -173,7 +173,7 @@ impl Request {
             Ok((value, inputs)) => {
                 let digest =
                     blake3::derive_key("memo secret argument", key::text_of(&value).as_bytes());
-                self.key.value(&format!("secret:{}", key::hex(&digest)));
+                self.key.value(&format!("secret:{}", hex(&digest)));
                 inputs.into_iter().for_each(|input| self.key.input(input));
             }
             // Its message may quote the value.

@@ -198,7 +198,7 @@ impl<'a> Surveyor<'a> {
                 tier.probe(&ids, &mut |at, probed| {
                     sample.entries.extend(probed.map(|stored| {
                         let label = &stored.trailer().label;
-                        let key = serde_json::from_str(label.key_outline().unwrap_or(&label.key));
+                        let key = serde_json::from_str(label.shown_key());
                         let (id, len) = (ids[at].clone(), stored.trailer().payload_len);
                         let (created, took) = (label.created, label.took);
                         Sampled { tier, id, len, created, took, key: key.ok() }

@@ -126,20 +126,21 @@ pub(crate) struct Adoption {
 }
 
 pub(super) fn adoptions(text: &str) -> Parsed<Vec<Adoption>> {
-    let id = |id: &str| {
-        let is_id = id.len() == 16 && id.bytes().all(|digit| digit.is_ascii_hexdigit());
-        is_id.then(|| id.to_lowercase())
-    };
     let adoption = |item: &str| {
         let (cache, ids) = item.split_once('@').filter(|(cache, _)| is_cache_name(cache))?;
         let (new, old) = match ids.split_once(':') {
-            Some((new, old)) => (new, Some(id(old)?)),
+            Some((new, old)) => (new, Some(code_id(old)?)),
             None => (ids, None),
         };
-        Some(Adoption { cache: cache.into(), new: id(new)?, old })
+        Some(Adoption { cache: cache.into(), new: code_id(new)?, old })
     };
     list(text, adoption)
         .ok_or("a list of `cache@NEWID` or `cache@NEWID:OLDID`, where each id has 16 hex digits")
+}
+
+pub(crate) fn code_id(text: &str) -> Option<String> {
+    let is_id = text.len() == 16 && text.bytes().all(|digit| digit.is_ascii_hexdigit());
+    is_id.then(|| text.to_ascii_lowercase())
 }
 
 fn list<T>(text: &str, item: impl Fn(&str) -> Option<T>) -> Option<Vec<T>> {

@@ -11,11 +11,12 @@ use super::{
     record::{self, Bundle, Item, Record},
 };
 use crate::{
-    key::{KeyText, hex},
+    key::KeyText,
     runtime::clock::Time,
     store::{
         Auxiliary, EntryId, Namespace, Tier,
         entry::{Codec, Encoded, Entry, Label},
+        hex,
         tier::{self, AlwaysOpen, Content, Put},
     },
 };

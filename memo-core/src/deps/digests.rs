@@ -12,11 +12,10 @@ use std::{
 
 use crate::{
     config::{Config, scope::ScopedRoot},
-    key::hex,
     platform,
     report::Report,
     runtime::{self, clock::Time, sync::Mutex},
-    store::local::Root,
+    store::{hex, local::Root},
 };
 
 pub(crate) type Digest = [u8; 16];

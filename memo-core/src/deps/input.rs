@@ -15,8 +15,9 @@ use super::{
 };
 use crate::{
     Error,
-    key::{self, hex, keyed::Keyed},
+    key::{self, keyed::Keyed},
     report::{Report, Warning},
+    store::hex,
 };
 
 /// The files that one argument, field or expression names. The items of a batch share their common

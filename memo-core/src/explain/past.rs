@@ -15,7 +15,7 @@ use crate::{
     key,
     report::{Level, Warning, human},
     runtime::{self, sync::Mutex},
-    store::{Description, EntryId, Namespace, Tier, entry::Label, local::Root},
+    store::{Description, EntryId, Namespace, Tier, local::Root},
 };
 
 /// Results that took longer than this in all are worth a warning when they are left behind.
@@ -115,7 +115,7 @@ impl Site<'_> {
             entries.sort_by_key(|entry| Reverse(entry.used));
             let opened =
                 entries.iter().take(MOST).filter_map(|entry| self.tier().get(&entry.id).ok());
-            opened.map(|stored| shown_key(&stored.trailer().label)).collect()
+            opened.map(|stored| stored.trailer().label.shown_key().into()).collect()
         })
     }
 
@@ -123,7 +123,7 @@ impl Site<'_> {
     pub(super) fn key_with_earlier_inputs(&self, key: &str) -> Option<String> {
         let hash = earlier_inputs::hash_of_arguments(key, self.id.namespace.signature)?;
         let stored = self.tier().get(&self.root.hinted(hash, self.id)?).ok()?;
-        Some(shown_key(&stored.trailer().label))
+        Some(stored.trailer().label.shown_key().into())
     }
 
     /// What differs from the latest other namespace of the function, or from the latest that has
@@ -204,10 +204,6 @@ impl Site<'_> {
         Duration::try_from_secs_f64(seconds * entries as f64 / sample.len() as f64)
             .unwrap_or_default()
     }
-}
-
-fn shown_key(label: &Label) -> String {
-    label.key_outline().unwrap_or(&label.key).into()
 }
 
 pub(crate) fn how_to_adopt(new: &Description) -> String {

@@ -12,12 +12,11 @@ use super::{
     Writer,
     collection::TypeName,
     hashed::Pass,
-    hex,
     keyed::WithFiles,
     serializer::{Encoder, MAX_DEPTH, Sink, too_deep},
     text,
 };
-use crate::Error;
+use crate::{Error, store::hex};
 
 /// Parts of the names of types whose content can change behind a shared reference.
 const MUTABLE_TYPES: &[&str] = &[

@@ -29,7 +29,7 @@ pub use draft::Draft;
 pub(crate) use remembered::RememberedKey;
 pub(crate) use serializer::is_for_keys;
 pub(crate) use small::Small;
-pub(crate) use stored::{KeyText, hex};
+pub(crate) use stored::KeyText;
 pub(crate) use text::whole as text_of;
 pub(crate) use writer::{Compact, Writer};
 

@@ -10,8 +10,9 @@ use sha1::{Digest, Sha1};
 use super::{
     FILES, compact,
     outline::{Node, Outline},
-    text::{self, HEX_DIGITS, ascii},
+    text::{self, ascii},
 };
+use crate::store::hex;
 
 /// How much of a key's text an entry holds.
 const MAX_STORED_TEXT: usize = 4096;
@@ -83,11 +84,6 @@ impl KeyText {
     pub(crate) fn signature(&self) -> String {
         self.name[..16].into()
     }
-}
-
-pub(crate) fn hex(bytes: &[u8]) -> String {
-    let digit = |nibble: u8| HEX_DIGITS[usize::from(nibble & 15)];
-    ascii(bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(*byte)]).collect())
 }
 
 #[derive(Default)]

@@ -7,8 +7,8 @@ use proptest::{
 use serde::Serialize;
 use sha1::{Digest, Sha1};
 
-use super::{KeyText, Small, hex, standalone, text_of};
-use crate::seeded;
+use super::{KeyText, Small, standalone, text_of};
+use crate::{seeded, store::hex};
 
 /// Small domains, so that near misses are common.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]

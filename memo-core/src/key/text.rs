@@ -7,13 +7,13 @@ use super::{
     float,
     layout::Layout,
 };
+use crate::store::HEX_DIGITS;
 
 /// The text goes to the sink in pieces of about this length.
 const FLUSH_AT: usize = 64 * 1024;
 const MOST_LAYOUTS: usize = 32;
 /// A string of up to this length is checked and copied as one block.
 const BLOCK: usize = 16;
-pub(super) const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
 
 /// The whole text of one compact value.
 pub(crate) fn whole(mut value: &[u8]) -> String {

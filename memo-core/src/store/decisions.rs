@@ -9,6 +9,7 @@ use sha1::{Digest, Sha1};
 use super::{
     Description, EntryId, Namespace, Tier,
     entry::{Codec, Encoded, Label},
+    hex,
     tier::{self, AlwaysOpen, Content, Put},
 };
 use crate::{report::Report, runtime::clock::Time};
@@ -32,12 +33,7 @@ pub(crate) struct Decision {
 
 fn key(cache: &'static Report, code: &str) -> Option<(EntryId, String)> {
     let text = serde_json::to_string(code).ok()?;
-    let name = Sha1::digest(&text)
-        .iter()
-        .flat_map(|byte| [byte >> 4, byte & 15])
-        .filter_map(|digit| char::from_digit(digit.into(), 16))
-        .collect::<String>()
-        .into();
+    let name = hex(&Sha1::digest(&text)).into();
     Some((EntryId { namespace: Namespace::of_decisions(cache), name, is_array: false }, text))
 }
 

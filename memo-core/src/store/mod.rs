@@ -16,6 +16,6 @@ pub(crate) mod tier;
 pub(crate) use entry::Meta;
 pub(crate) use id::EntryId;
 pub(crate) use locks::Locks;
-pub(crate) use names::{VERSION, check_cache_name};
+pub(crate) use names::{HEX_DIGITS, VERSION, check_cache_name, hex};
 pub(crate) use namespace::{Auxiliary, Callee, Description, Namespace};
 pub(crate) use tier::Tier;

@@ -6,6 +6,7 @@ pub(crate) const VERSION: &str = "v1";
 pub(super) const DESCRIPTION: &str = "namespace.json";
 /// For any value, and for an array.
 pub(super) const EXTENSIONS: [&str; 2] = ["memo", "npy"];
+pub(crate) const HEX_DIGITS: &[u8; 16] = b"0123456789abcdef";
 
 pub(crate) fn check_cache_name(name: &str) -> Result<(), Error> {
     if crate::config::parse::is_cache_name(name) {
@@ -14,6 +15,11 @@ pub(crate) fn check_cache_name(name: &str) -> Result<(), Error> {
     Err(Error::new(format_args!(
         "{name:?} is not a cache name: use 1 to 64 of A-Z, a-z, 0-9, `_`, `.` and `-`, with no leading dot"
     )))
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    let digit = |nibble: u8| char::from(HEX_DIGITS[usize::from(nibble & 15)]);
+    bytes.iter().flat_map(|byte| [digit(byte >> 4), digit(*byte)]).collect()
 }
 
 pub(super) fn is_hex(name: &str, len: usize) -> bool {

@@ -15,9 +15,9 @@ use super::{
 };
 use crate::{
     Error, Key,
-    key::{hex, is_for_keys},
+    key::is_for_keys,
     platform::MappedSlice,
-    store::entry::Mapping,
+    store::{entry::Mapping, hex},
 };
 
 /// The most dimensions that NumPy can load.

@@ -23,7 +23,7 @@ use super::{
     placeholder::{Placeholder, is_delimiter},
     walk,
 };
-use crate::{Error, key::hex, platform, report::human::printable};
+use crate::{Error, platform, report::human::printable, store::hex};
 
 type Rewrite = Arc<dyn Fn(&[u8]) -> Vec<u8> + Send + Sync>;
 

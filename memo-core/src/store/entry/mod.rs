@@ -140,6 +140,11 @@ pub(crate) struct Label {
 }
 
 impl Label {
+    /// The key's outline, where it has one, or else its text.
+    pub(crate) fn shown_key(&self) -> &str {
+        self.key_outline().unwrap_or(&self.key)
+    }
+
     pub(crate) fn key_outline(&self) -> Option<&str> {
         str::from_utf8(self.extras.get(&Field::KeyOutline)?).ok()
     }

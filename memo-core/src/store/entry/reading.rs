@@ -13,7 +13,7 @@ use std::{
 
 use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
-use super::{CHECKED_UP_TO, Codec, Fault, Head, PIECE, Trailer, WINDOW};
+use super::{CHECKED_UP_TO, Codec, Encoded, Fault, Head, Label, PIECE, Trailer, WINDOW};
 use crate::{platform, runtime};
 
 /// From here on, a payload goes from the file to its decoder a piece at a time, so that the value is
@@ -57,6 +57,13 @@ impl Opened {
         write(&mut file)?;
         file.rewind()?;
         Self::read(file)?
+    }
+
+    /// A new entry that is in no tier.
+    pub(crate) fn of_value(value: Encoded, label: Label) -> Result<Self, Fault> {
+        Self::spooled(value.len + label.trailer_len(), |out| {
+            Ok(value.write(label, out).map(drop)?)
+        })
     }
 
     /// The entry's file, from its start.

@@ -13,7 +13,11 @@ use std::{
 };
 
 use super::{Root, layout::DIGESTS, upkeep::NewFile};
-use crate::{config::Cap, platform, store::EntryId};
+use crate::{
+    config::Cap,
+    platform,
+    store::{EntryId, hex},
+};
 
 /// Four bytes of the hash, and the 20 of the entry's name. An empty slot is zeros.
 const SLOT: usize = 24;
@@ -73,8 +77,7 @@ impl Root {
     pub(crate) fn hinted(&self, hash: u64, like: &EntryId) -> Option<EntryId> {
         let file = platform::open_stored(&self.hints_path()).ok()?;
         let slot = find(&file, hash, u64::MAX).ok()?.1?;
-        let name: String = slot[4..].iter().map(|byte| format!("{byte:02x}")).collect();
-        Some(EntryId { name: name.into(), ..like.clone() })
+        Some(EntryId { name: hex(&slot[4..]).into(), ..like.clone() })
     }
 
     /// A hint that cannot be written only makes a later miss reason less exact.

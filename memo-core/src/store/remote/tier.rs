@@ -147,8 +147,7 @@ fn readable(content: Content<'_>) -> Result<(Trailer, Box<dyn Read>), Fault> {
     match content {
         Content::Copy(stored) => Ok((stored.trailer().clone(), stored.reader()?)),
         Content::New(value, label) => {
-            let len = value.len + label.trailer_len();
-            let mut opened = Opened::spooled(len, |out| Ok(value.write(label, out).map(drop)?))?;
+            let mut opened = Opened::of_value(value, label)?;
             Ok((opened.trailer.clone(), Box::new(opened.whole_file()?)))
         }
     }
